@@ -1,0 +1,78 @@
+package delayqueue
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+)
+
+// ErrClosed is returned by Take once the queue is closed.
+var ErrClosed = errors.New("delayqueue: closed")
+
+// Lease is one taker's claim on a due entry.
+type Lease struct {
+	ID   string
+	Note string
+	// Attempts counts the [Lease.Retry] settlements in a row before this lease.
+	Attempts int
+
+	batch *batch
+}
+
+// batch is what the leases of one Take share.
+type batch struct {
+	shard int
+	token string
+}
+
+// Take waits until an entry is due, and leases it along with all others that
+// are due in its shard, up to limit or [MaxTake]. It never waits for a second
+// entry. Unless they are settled or extended within lease, the entries are
+// handed out again.
+func (q *Queue) Take(ctx context.Context, limit int, lease time.Duration) ([]Lease, error) {
+	if limit < 1 || lease < time.Millisecond {
+		return nil, fmt.Errorf("delayqueue: take %d entries for %s: need at least 1 entry and 1ms", limit, lease)
+	}
+	for {
+		shard, err := q.alarm.wait(ctx, q.now)
+		if err != nil {
+			return nil, err
+		}
+		leases, err := q.take(ctx, shard, min(limit, MaxTake), lease)
+		if err != nil {
+			q.alarm.set(shard, q.now().UnixMilli())
+			return nil, fmt.Errorf("delayqueue: take: %w", err)
+		}
+		if len(leases) > 0 {
+			return leases, nil
+		}
+	}
+}
+
+func (q *Queue) take(ctx context.Context, shard, limit int, lease time.Duration) ([]Lease, error) {
+	b := &batch{shard: shard, token: rand.Text()[:16]}
+	reply, err := q.run(ctx, takeScript, shard, b.token, q.now().UnixMilli(), limit, lease.Milliseconds()).Slice()
+	if err != nil {
+		return nil, err
+	}
+	if next, ok := reply[0].(int64); ok {
+		q.alarm.set(shard, next)
+	}
+	ids, attempts, notes := reply[1].([]any), reply[2].([]any), reply[3].([]any)
+	leases := make([]Lease, len(ids))
+	for i, id := range ids {
+		leases[i] = Lease{ID: id.(string), batch: b}
+	}
+	for i, count := range attempts {
+		if count, ok := count.(string); ok {
+			leases[i].Attempts, _ = strconv.Atoi(count)
+		}
+	}
+	for i, note := range notes {
+		leases[i].Note, _ = note.(string)
+	}
+	return leases, nil
+}

@@ -1,0 +1,58 @@
+package orders
+
+import "time"
+
+// Terms are the facts about a store that shape a worker's behaviour. They do
+// not change while it is open.
+type Terms struct {
+	Namespace Namespace
+	// Ledger is true when events are the truth about orders, and false when
+	// the shop's own table is.
+	Ledger bool
+	// ShopCancels is true when the mapping has no cancel, so that only a
+	// confirm hook can cancel an order.
+	ShopCancels bool
+	// Grace is added to every deadline.
+	Grace time.Duration
+	// Fingerprint differs between stores that would treat an order differently.
+	Fingerprint string
+}
+
+// Pulse is what the database tells each worker a few times a second.
+type Pulse struct {
+	// Now is the database's clock.
+	Now    time.Time
+	Paused bool
+	// Unsent is true when some outcome waits to be announced.
+	Unsent bool
+	// Epoch identifies the Redis data that the workers last agreed on.
+	Epoch string
+}
+
+// RedisLoss describes a change of epoch: Redis was flushed, restarted or replaced.
+type RedisLoss struct {
+	From, To string
+	// Reannounce is how far back from the last announcement to announce again.
+	Reannounce time.Duration
+	// Hold stops the ledger's known orders from being cancelled until an
+	// operator resumes, because their payments may have been lost unread.
+	Hold bool
+}
+
+// Page is one step of a sweep over the unpaid orders, in the order of their IDs.
+type Page struct {
+	// Verdicts are Overdue, Later or Failed.
+	Verdicts []Verdict
+	// LeftAlone counts the overdue orders whose deadline is before `since`.
+	LeftAlone int
+	// Next is where the next page starts; it is empty after the last one.
+	Next ID
+}
+
+// Failure is why an order has not been dealt with.
+type Failure struct {
+	OrderID ID     `json:"order_id"`
+	Reason  string `json:"reason"`
+	// Hook is true when the confirm hook failed or answered "wait".
+	Hook bool `json:"hook"`
+}

@@ -1,0 +1,68 @@
+package orders
+
+import (
+	"errors"
+	"time"
+)
+
+// ErrPaused is a store's refusal to cancel while an operator has paused Lapse.
+var ErrPaused = errors.New("cancelling is paused")
+
+// Standing is what a store found when it looked at an order.
+type Standing string
+
+// An order's possible standings.
+const (
+	// Cancelled by this very call.
+	Cancelled Standing = "cancelled"
+	// Settled: no longer unpaid, or without a deadline.
+	Settled Standing = "settled"
+	// Later: unpaid, and not due yet.
+	Later Standing = "later"
+	// Overdue: unpaid and past its deadline, and nothing was tried.
+	Overdue Standing = "overdue"
+	// Busy: overdue, but someone else holds a row that cancelling needs.
+	Busy Standing = "busy"
+	// Unknown: there is no such order, though it may not be committed yet.
+	Unknown Standing = "unknown"
+	// Failed: looking at the order or cancelling it raised an error.
+	Failed Standing = "failed"
+)
+
+// Verdict is a store's answer about one order.
+type Verdict struct {
+	ID       ID
+	Standing Standing
+	// Deadline is set for Cancelled, Later and Overdue. It has no grace added.
+	Deadline time.Time
+	// At is when a Cancelled order was cancelled, by the database's clock.
+	At time.Time
+	// Err is why the order Failed.
+	Err error
+}
+
+// Batch names the orders to cancel.
+type Batch struct {
+	IDs []ID
+	// Traceparents holds the context of each order's timeout trace, where sampled.
+	Traceparents map[ID]string
+}
+
+// Decision is a confirm hook's answer about one order.
+type Decision string
+
+// What a confirm hook may answer.
+const (
+	// DecideCancel: payment is now impossible.
+	DecideCancel Decision = "cancel"
+	// DecidePaid: the order is paid; Lapse will not ask about it again.
+	DecidePaid Decision = "paid"
+	// DecideWait: not known yet; Lapse asks again after a back-off.
+	DecideWait Decision = "wait"
+)
+
+// Question is an unpaid, overdue order that a confirm hook is asked about.
+type Question struct {
+	OrderID  ID        `json:"order_id"`
+	Deadline time.Time `json:"deadline"`
+}

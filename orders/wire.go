@@ -1,0 +1,112 @@
+package orders
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// MaxEventSize is the largest event that Lapse parses, in bytes.
+const MaxEventSize = 64 << 10
+
+// Fields is an event as text, the way a stream entry or a file holds it.
+type Fields struct {
+	Type     string `json:"type"`
+	OrderID  string `json:"order_id"`
+	Deadline string `json:"deadline,omitempty"`
+	Timeout  string `json:"timeout,omitempty"`
+}
+
+// Event parses and validates the fields. Even with an error, the result holds
+// the order's ID as far as it could be read.
+func (f Fields) Event() (Event, error) {
+	e := Event{Type: Type(f.Type), OrderID: ID(f.OrderID)}
+	var err error
+	if f.Deadline != "" {
+		// RFC 3339 allows a space for the T, and lower case; Go's layout does not.
+		text := strings.Replace(strings.ToUpper(f.Deadline), " ", "T", 1)
+		if e.Deadline, err = time.Parse(time.RFC3339, text); err != nil {
+			return e, fmt.Errorf("deadline %.60q is not an RFC 3339 time with an offset, such as 2027-01-04T12:00:00Z", f.Deadline)
+		}
+	}
+	if f.Timeout != "" {
+		if e.Timeout, err = ParseDuration(f.Timeout); err != nil {
+			return e, fmt.Errorf("timeout %w", err)
+		}
+		e.Timeout = max(e.Timeout, time.Nanosecond) // "0s" means at once, not "none given"
+	}
+	return e, e.Validate()
+}
+
+// Fields spells e as text.
+func (e Event) Fields() Fields {
+	f := Fields{Type: string(e.Type), OrderID: string(e.OrderID)}
+	if !e.Deadline.IsZero() {
+		f.Deadline = e.Deadline.UTC().Format(time.RFC3339Nano)
+	}
+	if e.Timeout != 0 {
+		f.Timeout = e.Timeout.String()
+	}
+	return f
+}
+
+// MarshalJSON writes e as the payload of a Watermill message.
+func (e Event) MarshalJSON() ([]byte, error) { return json.Marshal(e.Fields()) }
+
+// UnmarshalJSON is [ParseEvent] for encoding/json.
+func (e *Event) UnmarshalJSON(data []byte) (err error) {
+	*e, err = ParseEvent(data)
+	return err
+}
+
+// ParseEvent reads an event's JSON form. Even with an error, the result holds
+// the order's ID if that much could be read.
+func ParseEvent(data []byte) (Event, error) {
+	if len(data) > MaxEventSize {
+		return Event{}, fmt.Errorf("the event is %d bytes long; the limit is %d", len(data), MaxEventSize)
+	}
+	var wire struct {
+		Fields
+		OrderID json.RawMessage `json:"order_id"`
+	}
+	// A field of the wrong type does not stop Unmarshal, so the ID is still read.
+	err := json.Unmarshal(data, &wire)
+	id, idErr := parseID(wire.OrderID)
+
+	wrongType, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case ok && wrongType.Field == "":
+		return Event{}, fmt.Errorf("the event is a JSON %s, not an object", wrongType.Value)
+	case ok:
+		return Event{OrderID: ID(id)}, fmt.Errorf("%s is a JSON %s, not a string",
+			strings.TrimPrefix(wrongType.Field, "Fields."), wrongType.Value)
+	case err != nil:
+		return Event{}, fmt.Errorf("the event is not JSON: %w", err)
+	case idErr != nil:
+		return Event{}, idErr
+	}
+	wire.Fields.OrderID = id
+	return wire.Event()
+}
+
+// parseID takes a JSON string, or an integer digit for digit.
+func parseID(raw json.RawMessage) (id string, err error) {
+	switch {
+	case len(raw) == 0 || string(raw) == "null":
+		return "", nil
+	case !utf8.Valid(raw): // Unmarshal would mend it into another order's ID
+		return "", errors.New("order_id is not valid UTF-8")
+	case raw[0] == '"' && !bytes.ContainsRune(raw, '\\'):
+		return string(raw[1 : len(raw)-1]), nil
+	case raw[0] == '"':
+		err = json.Unmarshal(raw, &id)
+		return id, err
+	case len(bytes.Trim(raw, "-0123456789")) == 0:
+		return string(raw), nil
+	}
+	return "", fmt.Errorf("order_id %.60s is neither a string nor an integer", raw)
+}
