@@ -1,0 +1,93 @@
+package locking
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+const (
+	// downAfter is how long a node may be silent before it is called down.
+	downAfter = 500 * time.Millisecond
+	// secondChance is how long Health waits for a node that was already down.
+	secondChance = 25 * time.Millisecond
+)
+
+// Health is the state of the lock nodes.
+type Health struct {
+	Nodes  []NodeHealth // in the order of Config.Nodes
+	Usable int          // nodes that are up and not in quarantine
+	Needed int          // a majority
+}
+
+// NodeHealth is the state of one node.
+type NodeHealth struct {
+	// Addr is host:port, a Cluster's seeds, or "node N" for a Sentinel group.
+	Addr string
+	// Err says why the node is down; it is nil if the node is up.
+	Err error
+	// Quarantine is how much longer the node is left out after a restart.
+	Quarantine time.Duration
+}
+
+// Health asks every node who it is, and waits half a second at most. The error
+// is nil if locks can be taken, and otherwise matches ErrNoQuorum or
+// ErrSameServer; Health is filled in either way.
+func (l *Locker) Health(ctx context.Context) (Health, error) {
+	r := l.broadcast(operation{op: opSurvey}, nil)
+	defer r.over.Store(true)
+	t := l.newTally()
+	limit := time.After(max(l.patience(t, downAfter), secondChance))
+	grace := time.After(secondChance)
+	for waiting := true; waiting && t.pending() > 0; {
+		select {
+		case a := <-r.answers:
+			t.add(a, 0)
+		case <-grace:
+			grace = nil
+		case <-limit:
+			waiting = false
+		case <-ctx.Done():
+			waiting = false
+		}
+		waiting = waiting && (grace != nil || l.patience(t, downAfter) > 0)
+	}
+
+	health := Health{Nodes: make([]NodeHealth, len(l.nodes)), Needed: t.quorum}
+	for _, a := range t.failures {
+		health.Nodes[a.node.index].Err = a.err
+	}
+	verdict := l.newTally()
+	var clash error
+	for i, n := range l.nodes {
+		state := &health.Nodes[i]
+		state.Addr = n.name()
+		if !t.heard(n) {
+			state.Err = overdue(ctx, n)
+		}
+		state.Quarantine, clash = l.roster.status(n)
+		if state.Err != nil {
+			verdict.add(answer{node: n, err: state.Err}, 0)
+		} else {
+			verdict.add(answer{node: n, err: l.roster.standing(n)}, 0)
+		}
+	}
+	health.Usable = len(verdict.votes)
+	if clash == nil && health.Usable < health.Needed {
+		return health, l.noQuorum(verdict)
+	}
+	return health, clash
+}
+
+// overdue is nil for a node that is busy answering earlier calls.
+func overdue(ctx context.Context, n *node) error {
+	silent, err := n.silence()
+	switch {
+	case err != nil:
+		return err
+	case silent > downAfter-secondChance:
+		return fmt.Errorf("no answer for %s", silent.Round(time.Millisecond))
+	default:
+		return ctx.Err()
+	}
+}

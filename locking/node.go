@@ -1,0 +1,220 @@
+package locking
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// Work is weighed in keys, plus callWeight for each call's own bookkeeping.
+const (
+	callWeight = 16
+	// maxTrip caps how long one script call keeps a server from its other clients.
+	maxTrip = 8192
+	// maxBacklog is how much may queue before calls that nobody waits for are dropped.
+	maxBacklog = 32768
+)
+
+// node sends calls to one Redis node, one round trip at a time. Whatever queues
+// during a trip leaves together in the next, and a call never overtakes an
+// earlier one, so a late release cannot refuse the next attempt on its key.
+type node struct {
+	index   int
+	addr    string
+	client  redis.UniversalClient
+	sharded bool
+	script  *redis.Script
+	timeout time.Duration
+	roster  *roster
+
+	work    chan struct{}
+	stopped chan struct{}
+
+	mu          sync.Mutex
+	queue       []*round
+	growth      int       // weight queued since the queue was last empty or pruned
+	silentSince time.Time // when the oldest unanswered trip began; zero if there is none
+	failure     error     // of the last trip
+	closed      bool
+}
+
+func newNode(index int, client redis.UniversalClient, timeout time.Duration, roster *roster) *node {
+	_, single := client.(*redis.Client)
+	return &node{
+		index: index, addr: address(client), client: client, sharded: !single,
+		script: redis.NewScript(applySource), timeout: timeout, roster: roster,
+		work: make(chan struct{}, 1), stopped: make(chan struct{}),
+	}
+}
+
+// address is empty for a client that does not tell, such as Sentinel's.
+func address(client redis.UniversalClient) string {
+	switch c := client.(type) {
+	case *redis.Client:
+		if addr := c.Options().Addr; addr != "FailoverClient" {
+			return addr
+		}
+	case *redis.ClusterClient:
+		return strings.Join(c.Options().Addrs, ",")
+	}
+	return ""
+}
+
+func (n *node) enqueue(r *round) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.closed {
+		r.answers <- answer{node: n, err: ErrClosed}
+		return
+	}
+	n.queue = append(n.queue, r)
+	if n.growth += r.weight(); n.growth > maxBacklog {
+		n.prune()
+	}
+	nudge(n.work)
+}
+
+// prune bounds the queue of a hung or slow node. It drops the calls of rounds
+// that were decided without this node, and the releases of locks that never
+// reached it.
+func (n *node) prune() {
+	n.growth = 0
+	n.queue = slices.DeleteFunc(n.queue, func(r *round) bool {
+		if r.op != opRelease {
+			return r.over.Load()
+		}
+		if r.reached[n.index] {
+			return false
+		}
+		r.answers <- answer{node: n}
+		return true
+	})
+}
+
+// run sends until the node is closed and its queue is empty.
+func (n *node) run(ctx context.Context) {
+	defer close(n.stopped)
+	for range n.work {
+		for trip := n.nextTrip(); len(trip) > 0; trip = n.nextTrip() {
+			n.send(ctx, trip)
+		}
+	}
+}
+
+func (n *node) nextTrip() []*round {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	size := 0
+	for weight := 0; size < len(n.queue) && weight < maxTrip; size++ {
+		r := n.queue[size]
+		weight += r.weight()
+		if r.op == opAcquire || r.op == opRenew {
+			r.reached[n.index] = true
+		}
+	}
+	trip := n.queue[:size:size]
+	if n.queue = n.queue[size:]; len(n.queue) == 0 {
+		n.queue, n.growth = nil, 0
+	}
+	if size > 0 && n.silentSince.IsZero() {
+		n.silentSince = time.Now()
+	}
+	return trip
+}
+
+func (n *node) send(ctx context.Context, trip []*round) {
+	ctx, cancel := context.WithTimeout(ctx, n.timeout)
+	defer cancel()
+
+	ops := make([]operation, 0, len(trip))
+	for _, r := range trip {
+		if r.op != opSurvey {
+			ops = append(ops, r.operation)
+		}
+	}
+	scripted := n.apply(ctx, ops)
+	var surveyErr error
+	if len(ops) < len(trip) || !n.roster.knows(n, scripted) {
+		surveyErr = n.roster.survey(ctx, n)
+	}
+	standing := n.roster.standing(n)
+
+	answers := make([]answer, len(trip))
+	for i, r := range trip {
+		a := &answers[i]
+		if r.op != opSurvey {
+			*a, scripted = scripted[0], scripted[1:]
+		}
+		if a.node = n; a.err == nil && (r.op == opAcquire || r.op == opSurvey) {
+			a.err = surveyErr
+		}
+	}
+	n.record(answers)
+	for i, r := range trip {
+		if answers[i].err == nil && r.op == opAcquire {
+			answers[i].err = standing
+		}
+		r.answers <- answers[i]
+	}
+}
+
+func (n *node) apply(ctx context.Context, ops []operation) []answer {
+	switch {
+	case len(ops) == 0:
+		return nil
+	case n.sharded:
+		return runPerKey(ctx, n.client, n.script, ops)
+	default:
+		return runTogether(ctx, n.client, n.script, ops)
+	}
+}
+
+// record notes whether a trip got through.
+func (n *node) record(answers []answer) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if slices.ContainsFunc(answers, func(a answer) bool { return a.err == nil }) {
+		n.silentSince, n.failure = time.Time{}, nil
+		return
+	}
+	n.failure = answers[0].err
+	n.prune()
+}
+
+// silence says for how long the node has owed an answer, and why if that is known.
+func (n *node) silence() (time.Duration, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.silentSince.IsZero() {
+		return 0, nil
+	}
+	return time.Since(n.silentSince), n.failure
+}
+
+// close lets run end once the queue is empty.
+func (n *node) close() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.closed = true
+	close(n.work)
+}
+
+// nudge signals on a channel with room for one, where one signal is as good as many.
+func nudge(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+func (n *node) name() string {
+	if n.addr == "" {
+		return fmt.Sprintf("node %d", n.index+1)
+	}
+	return n.addr
+}

@@ -1,0 +1,166 @@
+package locking
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+// tiebreakPatience is how long a node may be silent and still be waited for
+// when the majority that has answered disagrees.
+const tiebreakPatience = 100 * time.Millisecond
+
+// round is one operation on its way to every node.
+type round struct {
+	operation
+	// reached says, per node and under its mutex, whether the owner's lock was
+	// ever sent there. All rounds of one owner share it.
+	reached []bool
+	answers chan answer // has room for every node's
+	over    atomic.Bool // nobody reads answers any more
+}
+
+func (r *round) weight() int { return len(r.keys) + callWeight }
+
+func (l *Locker) broadcast(o operation, reached []bool) *round {
+	r := &round{operation: o, reached: reached, answers: make(chan answer, len(l.nodes))}
+	for _, n := range l.nodes {
+		n.enqueue(r)
+	}
+	return r
+}
+
+// tally counts the answers to a round.
+type tally struct {
+	nodes, quorum int
+	votes         []answer
+	failures      []answer
+	misses        []int // per key; nil while no node has missed any
+}
+
+func (t *tally) add(a answer, keys int) {
+	if a.err != nil {
+		t.failures = append(t.failures, a)
+		return
+	}
+	t.votes = append(t.votes, a)
+	if t.misses == nil && len(a.missed) > 0 {
+		t.misses = make([]int, keys)
+	}
+	for _, key := range a.missed {
+		t.misses[key]++
+	}
+}
+
+func (t *tally) pending() int { return t.nodes - len(t.votes) - len(t.failures) }
+
+// carried reports whether a majority got a key that so many nodes missed.
+func (t *tally) carried(misses int) bool { return len(t.votes)-misses >= t.quorum }
+
+// denied reports whether so many misses leave no room for a majority.
+func (t *tally) denied(misses int) bool { return misses > t.nodes-t.quorum }
+
+func (t *tally) allCarried() bool {
+	return !slices.ContainsFunc(t.misses, func(misses int) bool { return !t.carried(misses) })
+}
+
+func (t *tally) anyDenied() bool { return slices.ContainsFunc(t.misses, t.denied) }
+
+// tied reports whether the pending nodes could still carry a key.
+func (t *tally) tied() bool {
+	return slices.ContainsFunc(t.misses, func(misses int) bool {
+		return !t.carried(misses) && t.carried(misses-t.pending())
+	})
+}
+
+func (t *tally) highest() (number int64) {
+	for _, a := range t.votes {
+		number = max(number, a.number)
+	}
+	return number
+}
+
+func (t *tally) heard(n *node) bool {
+	from := func(a answer) bool { return a.node == n }
+	return slices.ContainsFunc(t.votes, from) || slices.ContainsFunc(t.failures, from)
+}
+
+// collect returns as soon as a majority has decided every key, and fails if no
+// majority answers within the limit.
+func (l *Locker) collect(ctx context.Context, r *round, limit time.Duration) (*tally, error) {
+	defer r.over.Store(true)
+	t := l.newTally()
+	closing := l.closing
+	if r.op == opRelease {
+		closing = nil // Close itself waits for these
+	}
+	limit = min(limit, l.timeout)
+	deadline := time.Now().Add(limit)
+	timer := time.NewTimer(limit)
+	defer timer.Stop()
+
+	for expired := false; ; {
+		select {
+		case a := <-r.answers:
+			if errors.Is(a.err, ErrSameServer) || errors.Is(a.err, ErrClosed) {
+				return nil, a.err
+			}
+			t.add(a, len(r.keys))
+		case <-timer.C:
+			expired = true
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-closing:
+			return nil, ErrClosed
+		}
+		switch majority := len(t.votes) >= t.quorum; {
+		case majority && (r.op == opRelease || !t.tied()):
+			return t, nil
+		case len(r.answers) > 0:
+			// This process, not the node, may have been the slow one.
+		case majority && expired:
+			return t, nil
+		case majority:
+			timer.Reset(min(l.patience(t, tiebreakPatience), time.Until(deadline)))
+		case expired || t.denied(len(t.failures)):
+			return nil, l.noQuorum(t)
+		}
+	}
+}
+
+func (l *Locker) newTally() *tally {
+	return &tally{nodes: len(l.nodes), quorum: len(l.nodes)/2 + 1, votes: make([]answer, 0, len(l.nodes))}
+}
+
+// patience is how long until every pending node has been silent for the limit.
+func (l *Locker) patience(t *tally, limit time.Duration) (wait time.Duration) {
+	for _, n := range l.nodes {
+		if !t.heard(n) {
+			silent, _ := n.silence()
+			wait = max(wait, limit-silent)
+		}
+	}
+	return wait
+}
+
+func (l *Locker) noQuorum(t *tally) error {
+	var reasons []string
+	for _, a := range t.failures {
+		reasons = append(reasons, fmt.Sprintf("%s: %v", a.node.name(), a.err))
+	}
+	for _, n := range l.nodes {
+		if !t.heard(n) && !t.denied(len(t.failures)) {
+			reasons = append(reasons, n.name()+": no answer in time")
+		}
+	}
+	return fmt.Errorf("%w (%d of %d needed): %s", ErrNoQuorum, t.quorum, t.nodes, strings.Join(reasons, "; "))
+}
+
+// ask puts an operation that takes no lock to the nodes.
+func (l *Locker) ask(ctx context.Context, o operation) (*tally, error) {
+	return l.collect(ctx, l.broadcast(o, nil), l.timeout)
+}
