@@ -43,7 +43,7 @@ func (l *Locker) attempt(ctx context.Context, req request) (c *claim, refused []
 		began: time.Now(), reached: make([]bool, len(l.nodes)),
 	}
 	c.until = c.began.Add(validity(c.lease))
-	if err := l.roster.admit(c.began.Add(c.lease)); err != nil {
+	if err := l.roster.admit(c.began, c.lease); err != nil {
 		return nil, nil, err
 	}
 	if !l.whileOpen(func() { l.busy.Add(1) }) {

@@ -20,7 +20,8 @@ type roster struct {
 
 	mu      sync.Mutex
 	members []member
-	horizon time.Time // when the last lease asked for so far would end
+	longest time.Duration // of the fixed leases above r.lease that may still run
+	horizon time.Time // when the last of those ends
 	clash   error
 }
 
@@ -38,11 +39,17 @@ type server struct {
 }
 
 // admit notes a lease that is about to be asked for, unless the nodes are unfit.
-func (r *roster) admit(end time.Time) error {
+func (r *roster) admit(now time.Time, lease time.Duration) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if end.After(r.horizon) {
-		r.horizon = end
+	if lease > r.lease {
+		if now.After(r.horizon) {
+			r.longest = 0
+		}
+		r.longest = max(r.longest, lease)
+		if end := now.Add(lease); end.After(r.horizon) {
+			r.horizon = end
+		}
 	}
 	return r.clash
 }
@@ -83,7 +90,7 @@ func (r *roster) survey(ctx context.Context, n *node) error {
 		if born := now.Add(time.Second - s.uptime); born.After(m.seen) && born.Before(now) {
 			changed = born
 		}
-		end := changed.Add(max(r.lease, r.horizon.Sub(now)))
+		end := changed.Add(max(r.lease, min(r.longest, r.horizon.Sub(changed))))
 		if end.After(m.quarantine) {
 			m.quarantine = end
 		}
