@@ -2,20 +2,26 @@
 -- A lock is Redisson's: a hash with one field, its owner, and a TTL.
 --
 -- KEYS    the keys of all operations, in order
--- ARGV    four per operation: name, number of keys, owner, number
+-- ARGV    two per operation: '<name> <number of keys> <number>', and the owner
 -- Result  the server's run_id ('' unless something was acquired and INFO is
---         allowed), then per operation an error or {number, owner, missed...},
---         where missed are the indexes, from 0, of the keys it did not get
+--         allowed), then a flat list of notes, each three values: the
+--         operation's index from 0, what is noted, and its value
+--           missed  the index from 0 of a key that the operation did not get
+--           number  waiters woken, a PTTL, or the fencing counter
+--           owner   a lock's owner
+--           error   why the operation failed
+--         The usual outcome has no notes: building replies is what costs most.
 --
 -- An owner names one attempt, so running this twice takes and frees nothing
 -- that once would not. The second run reports released keys as missed.
 
-local call, pcall_redis, KEYS = redis.call, redis.pcall, KEYS
+local call, try, KEYS, ARGV = redis.call, redis.pcall, KEYS, ARGV
 local CHANNEL = 'redisson_lock__channel:'
 
--- A key of another type is someone else's lock, not an error.
-local function owns(key, owner)
-  return pcall_redis('HEXISTS', key, owner) == 1
+local result, index = { '' }, 0
+local function note(what, value)
+  local n = #result
+  result[n + 1], result[n + 2], result[n + 3] = index, what, value
 end
 
 local function take(key, owner, lease)
@@ -25,91 +31,89 @@ local function take(key, owner, lease)
   return true
 end
 
--- Asking costs more than publishing a few times. An error counts as yes.
-local function anyone_listens()
-  local channels = pcall_redis('PUBSUB', 'CHANNELS', CHANNEL .. '*')
-  return next(channels) ~= nil or pcall_redis('PUBSUB', 'NUMPAT') ~= 0
-end
+-- Whether to publish unlocks. Asking costs more than publishing a few, and a
+-- refusal to say counts as yes.
+local announce = #KEYS < 6 or nil
 
-local ops = {}
-
-function ops.acquire(result, first, last, owner, lease)
-  local model -- COPY does take's three commands in one
-  for i = first, last do
-    local key, taken = KEYS[i], nil
-    if model then
-      taken = call('COPY', model, key) == 1
-    elseif take(key, owner, lease) then
-      taken, model = true, key
+-- Commands on a lock's field use try: a key of another type is someone else's
+-- lock, not an error.
+local function apply(name, first, last, owner, number)
+  if name == 'acquire' then
+    local model -- COPY does take's three commands in one
+    for i = first, last do
+      local key, taken = KEYS[i], false
+      if model then
+        taken = call('COPY', model, key) == 1
+      elseif take(key, owner, number) then
+        taken, model = true, key
+      end
+      if not taken and try('HEXISTS', key, owner) ~= 1 then note('missed', i - first) end
     end
-    if not taken and not owns(key, owner) then result[#result + 1] = i - first end
-  end
-end
 
--- A free key counts as missed but is taken, so a lock spreads to a node that
--- was away when it was acquired.
-function ops.renew(result, first, last, owner, lease)
-  for i = first, last do
-    if owns(KEYS[i], owner) then
-      call('PEXPIRE', KEYS[i], lease)
-    else
-      take(KEYS[i], owner, lease)
-      result[#result + 1] = i - first
+  elseif name == 'release' then
+    if announce == nil then
+      announce = next(try('PUBSUB', 'CHANNELS', CHANNEL .. '*')) ~= nil or try('PUBSUB', 'NUMPAT') ~= 0
     end
-  end
-end
-
--- The result's number is how many waiters were woken.
-function ops.release(result, first, last, owner)
-  local announce = last - first < 8 or anyone_listens()
-  for i = first, last do
-    local key = KEYS[i]
-    if pcall_redis('HDEL', key, owner) ~= 1 then
-      result[#result + 1] = i - first
-    elseif announce then
-      local name = string.find(key, '{', 1, true) and key or '{' .. key .. '}'
-      local woken = pcall_redis('PUBLISH', CHANNEL .. name, '0') -- an ACL may forbid it
-      if type(woken) == 'number' then result[1] = result[1] + woken end
+    for i = first, last do
+      local key = KEYS[i]
+      if try('HDEL', key, owner) ~= 1 then
+        note('missed', i - first)
+      elseif announce then
+        local channel = string.find(key, '{', 1, true) and CHANNEL .. key or CHANNEL .. '{' .. key .. '}'
+        local woken = try('PUBLISH', channel, '0') -- an ACL may forbid it
+        if woken ~= 0 and type(woken) == 'number' then note('number', woken) end
+      end
     end
+
+  elseif name == 'renew' then
+    -- A free key counts as missed but is taken, so a lock spreads to a node
+    -- that was away when it was acquired.
+    for i = first, last do
+      if try('HEXISTS', KEYS[i], owner) == 1 then
+        call('PEXPIRE', KEYS[i], number)
+      else
+        take(KEYS[i], owner, number)
+        note('missed', i - first)
+      end
+    end
+
+  elseif name == 'inspect' then
+    local ttl = call('PTTL', KEYS[first])
+    if ttl ~= -2 then
+      note('missed', 0)
+      note('number', ttl)
+      note('owner', try('HKEYS', KEYS[first])[1] or '')
+    end
+
+  else -- 'raise' lifts the fencing counter to at least the number; 'draw' advances it
+    local counter = math.max(tonumber(call('GET', KEYS[first]) or 0), tonumber(number))
+    if name == 'draw' then
+      -- The clock, in microseconds, keeps tokens rising when the counter was
+      -- lost, and fits a Lua number until the year 2255.
+      local now = call('TIME')
+      counter = math.max(counter + 1, now[1] * 1e6 + now[2])
+    end
+    call('SET', KEYS[first], string.format('%.0f', counter))
+    note('number', counter)
   end
 end
 
--- A held key is missed; the result has its PTTL and owner.
-function ops.inspect(result, first)
-  local ttl = call('PTTL', KEYS[first])
-  if ttl ~= -2 then
-    result[1], result[2], result[3] = ttl, pcall_redis('HKEYS', KEYS[first])[1] or '', 0
+local first, acquired, header, name, count, number = 1, false
+for i = 1, #ARGV, 2 do
+  if ARGV[i] ~= header then
+    header = ARGV[i]
+    name, count, number = string.match(header, '(%a+) (%d+) (%d+)')
+    count, acquired = tonumber(count), acquired or name == 'acquire'
   end
-end
-
--- Raises the fencing counter to at least floor; the result is its value.
-function ops.raise(result, first, _, _, floor)
-  result[1] = math.max(tonumber(call('GET', KEYS[first]) or 0), tonumber(floor))
-  call('SET', KEYS[first], string.format('%.0f', result[1]))
-end
-
--- Advances the fencing counter. The clock, in microseconds, keeps it rising
--- when the counter was lost, and fits a Lua number until the year 2255.
-function ops.draw(result, first)
-  local now = call('TIME')
-  local next_value = tonumber(call('GET', KEYS[first]) or 0) + 1
-  ops.raise(result, first, nil, nil, math.max(next_value, now[1] * 1e6 + now[2]))
-end
-
-local function run_id()
-  local info = pcall_redis('INFO', 'server')
-  if type(info) ~= 'string' then return '' end
-  local _, at = string.find(info, 'run_id:', 1, true)
-  return at and string.match(info, '^%w*', at + 1) or ''
-end
-
-local results, first, acquired = { '' }, 1, false
-for i = 1, #ARGV, 4 do
-  local result, last = { 0, '' }, first + ARGV[i + 1] - 1
   -- One operation's failure, such as an acquire out of memory, spares the rest.
-  local ok, err = pcall(ops[ARGV[i]], result, first, last, ARGV[i + 2], ARGV[i + 3])
-  results[#results + 1] = ok and result or { err = type(err) == 'table' and err.err or tostring(err) }
-  first, acquired = last + 1, acquired or ARGV[i] == 'acquire'
+  local ok, err = pcall(apply, name, first, first + count - 1, ARGV[i + 1], number)
+  if not ok then note('error', type(err) == 'table' and err.err or tostring(err)) end
+  first, index = first + count, index + 1
 end
-if acquired then results[1] = run_id() end
-return results
+
+local info = acquired and try('INFO', 'server')
+if type(info) == 'string' then
+  local _, at = string.find(info, 'run_id:', 1, true)
+  result[1] = at and string.sub(info, at + 1, at + 40) or ''
+end
+return result

@@ -67,9 +67,9 @@ func (l *Locker) Health(ctx context.Context) (Health, error) {
 		}
 		state.Quarantine, clash = l.roster.status(n)
 		if state.Err != nil {
-			verdict.add(answer{node: n, err: state.Err}, 0)
+			verdict.add(&answer{node: n, err: state.Err}, 0)
 		} else {
-			verdict.add(answer{node: n, err: l.roster.standing(n)}, 0)
+			verdict.add(&answer{node: n, err: l.roster.standing(n)}, 0)
 		}
 	}
 	health.Usable = len(verdict.votes)

@@ -35,7 +35,7 @@ func holderOf(t *tally) Holder {
 	if t.allCarried() {
 		return Holder{}
 	}
-	freeIn := func(a answer) int64 {
+	freeIn := func(a *answer) int64 {
 		switch {
 		case len(a.missed) == 0:
 			return -1
@@ -45,7 +45,7 @@ func holderOf(t *tally) Holder {
 			return a.number
 		}
 	}
-	slices.SortFunc(t.votes, func(a, b answer) int { return cmp.Compare(freeIn(a), freeIn(b)) })
+	slices.SortFunc(t.votes, func(a, b *answer) int { return cmp.Compare(freeIn(a), freeIn(b)) })
 	decisive := t.votes[t.quorum-1]
 	holder := Holder{Held: true, Owner: decisive.owner, TTL: time.Duration(decisive.number) * time.Millisecond}
 	nodes := map[string]int{}

@@ -81,7 +81,7 @@ func New(cfg Config) (*Locker, error) {
 	}
 	l.roster = &roster{lease: l.lease}
 	for i, client := range cfg.Nodes {
-		n := newNode(i, client, l.timeout, l.roster)
+		n := newNode(i, client, l.roster)
 		for _, other := range l.nodes {
 			if other.client == client || n.addr != "" && other.addr == n.addr {
 				return nil, sameServer(other.name(), n.name())

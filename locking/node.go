@@ -1,8 +1,10 @@
 package locking
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -29,7 +31,6 @@ type node struct {
 	client  redis.UniversalClient
 	sharded bool
 	script  *redis.Script
-	timeout time.Duration
 	roster  *roster
 
 	work    chan struct{}
@@ -43,11 +44,11 @@ type node struct {
 	closed      bool
 }
 
-func newNode(index int, client redis.UniversalClient, timeout time.Duration, roster *roster) *node {
+func newNode(index int, client redis.UniversalClient, roster *roster) *node {
 	_, single := client.(*redis.Client)
 	return &node{
 		index: index, addr: address(client), client: client, sharded: !single,
-		script: redis.NewScript(applySource), timeout: timeout, roster: roster,
+		script: redis.NewScript(applySource), roster: roster,
 		work: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
 }
@@ -69,7 +70,7 @@ func (n *node) enqueue(r *round) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.closed {
-		r.answers <- answer{node: n, err: ErrClosed}
+		r.answers <- &answer{node: n, err: ErrClosed}
 		return
 	}
 	n.queue = append(n.queue, r)
@@ -91,7 +92,7 @@ func (n *node) prune() {
 		if r.reached[n.index] {
 			return false
 		}
-		r.answers <- answer{node: n}
+		r.answers <- &answer{node: n}
 		return true
 	})
 }
@@ -99,8 +100,19 @@ func (n *node) prune() {
 // run sends until the node is closed and its queue is empty.
 func (n *node) run(ctx context.Context) {
 	defer close(n.stopped)
+	crowded := false
 	for range n.work {
-		for trip := n.nextTrip(); len(trip) > 0; trip = n.nextTrip() {
+		for {
+			if crowded {
+				// The callers that the last trip answered are about to call
+				// again. Without this the first would leave alone.
+				runtime.Gosched()
+			}
+			trip := n.nextTrip()
+			if len(trip) == 0 {
+				break
+			}
+			crowded = len(trip) > 2
 			n.send(ctx, trip)
 		}
 	}
@@ -127,14 +139,13 @@ func (n *node) nextTrip() []*round {
 	return trip
 }
 
+// send has no deadline of its own: callers have theirs, and the client's
+// ReadTimeout ends a trip to a hung node.
 func (n *node) send(ctx context.Context, trip []*round) {
-	ctx, cancel := context.WithTimeout(ctx, n.timeout)
-	defer cancel()
-
-	ops := make([]operation, 0, len(trip))
+	ops := make([]*operation, 0, len(trip))
 	for _, r := range trip {
 		if r.op != opSurvey {
-			ops = append(ops, r.operation)
+			ops = append(ops, &r.operation)
 		}
 	}
 	scripted := n.apply(ctx, ops)
@@ -144,26 +155,29 @@ func (n *node) send(ctx context.Context, trip []*round) {
 	}
 	standing := n.roster.standing(n)
 
-	answers := make([]answer, len(trip))
-	for i, r := range trip {
-		a := &answers[i]
-		if r.op != opSurvey {
-			*a, scripted = scripted[0], scripted[1:]
-		}
-		if a.node = n; a.err == nil && (r.op == opAcquire || r.op == opSurvey) {
-			a.err = surveyErr
-		}
+	switch {
+	case len(ops) == 0:
+		n.record(surveyErr)
+	case slices.ContainsFunc(scripted, func(a answer) bool { return a.err == nil }):
+		n.record(nil)
+	default:
+		n.record(scripted[0].err)
 	}
-	n.record(answers)
-	for i, r := range trip {
-		if answers[i].err == nil && r.op == opAcquire {
-			answers[i].err = standing
+	for _, r := range trip {
+		var a *answer
+		if r.op == opSurvey {
+			a = &answer{err: surveyErr}
+		} else {
+			a, scripted = &scripted[0], scripted[1:]
 		}
-		r.answers <- answers[i]
+		if a.node = n; r.op == opAcquire {
+			a.err = cmp.Or(a.err, surveyErr, standing)
+		}
+		r.answers <- a
 	}
 }
 
-func (n *node) apply(ctx context.Context, ops []operation) []answer {
+func (n *node) apply(ctx context.Context, ops []*operation) []answer {
 	switch {
 	case len(ops) == 0:
 		return nil
@@ -175,15 +189,14 @@ func (n *node) apply(ctx context.Context, ops []operation) []answer {
 }
 
 // record notes whether a trip got through.
-func (n *node) record(answers []answer) {
+func (n *node) record(err error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if slices.ContainsFunc(answers, func(a answer) bool { return a.err == nil }) {
-		n.silentSince, n.failure = time.Time{}, nil
-		return
+	if n.failure = err; err == nil {
+		n.silentSince = time.Time{}
+	} else {
+		n.prune()
 	}
-	n.failure = answers[0].err
-	n.prune()
 }
 
 // silence says for how long the node has owed an answer, and why if that is known.

@@ -21,7 +21,7 @@ type roster struct {
 	mu      sync.Mutex
 	members []member
 	longest time.Duration // of the fixed leases above r.lease that may still run
-	horizon time.Time // when the last of those ends
+	horizon time.Time     // when the last of those ends
 	clash   error
 }
 

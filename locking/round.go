@@ -20,14 +20,15 @@ type round struct {
 	// reached says, per node and under its mutex, whether the owner's lock was
 	// ever sent there. All rounds of one owner share it.
 	reached []bool
-	answers chan answer // has room for every node's
-	over    atomic.Bool // nobody reads answers any more
+	answers chan *answer // has room for every node's
+	over    atomic.Bool  // nobody reads answers any more
 }
 
 func (r *round) weight() int { return len(r.keys) + callWeight }
 
 func (l *Locker) broadcast(o operation, reached []bool) *round {
-	r := &round{operation: o, reached: reached, answers: make(chan answer, len(l.nodes))}
+	o.head = o.header(len(o.keys))
+	r := &round{operation: o, reached: reached, answers: make(chan *answer, len(l.nodes))}
 	for _, n := range l.nodes {
 		n.enqueue(r)
 	}
@@ -37,12 +38,12 @@ func (l *Locker) broadcast(o operation, reached []bool) *round {
 // tally counts the answers to a round.
 type tally struct {
 	nodes, quorum int
-	votes         []answer
-	failures      []answer
+	votes         []*answer
+	failures      []*answer
 	misses        []int // per key; nil while no node has missed any
 }
 
-func (t *tally) add(a answer, keys int) {
+func (t *tally) add(a *answer, keys int) {
 	if a.err != nil {
 		t.failures = append(t.failures, a)
 		return
@@ -85,7 +86,7 @@ func (t *tally) highest() (number int64) {
 }
 
 func (t *tally) heard(n *node) bool {
-	from := func(a answer) bool { return a.node == n }
+	from := func(a *answer) bool { return a.node == n }
 	return slices.ContainsFunc(t.votes, from) || slices.ContainsFunc(t.failures, from)
 }
 
@@ -133,7 +134,7 @@ func (l *Locker) collect(ctx context.Context, r *round, limit time.Duration) (*t
 }
 
 func (l *Locker) newTally() *tally {
-	return &tally{nodes: len(l.nodes), quorum: len(l.nodes)/2 + 1, votes: make([]answer, 0, len(l.nodes))}
+	return &tally{nodes: len(l.nodes), quorum: len(l.nodes)/2 + 1, votes: make([]*answer, 0, len(l.nodes))}
 }
 
 // patience is how long until every pending node has been silent for the limit.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -32,6 +33,7 @@ type operation struct {
 	keys   []string
 	owner  string
 	number int64
+	head   string // header(len(keys)), built once for all nodes
 }
 
 // answer is one node's result of one operation.
@@ -44,25 +46,30 @@ type answer struct {
 	runIDs []string // of the servers that answered, if they said
 }
 
+// header is an operation's first argument to the script.
+func (o *operation) header(keys int) string {
+	return string(o.op) + " " + strconv.Itoa(keys) + " " + strconv.FormatInt(o.number, 10)
+}
+
 // runTogether applies all operations in one script call.
-func runTogether(ctx context.Context, client redis.UniversalClient, script *redis.Script, ops []operation) []answer {
-	var keys []string
-	args := make([]any, 0, 4*len(ops))
+func runTogether(ctx context.Context, client redis.UniversalClient, script *redis.Script, ops []*operation) []answer {
+	keys := make([]string, 0, len(ops))
+	args := make([]any, 0, 2*len(ops))
 	for _, o := range ops {
 		keys = append(keys, o.keys...)
-		args = append(args, string(o.op), len(o.keys), o.owner, o.number)
+		args = append(args, &o.head, &o.owner) // go-redis writes a *string without a copy being boxed
 	}
 	return decode(script.Run(ctx, client, keys, args...), len(ops))
 }
 
 // runPerKey applies the operations as a pipeline of one script call per key,
 // for a client whose keys live on different servers.
-func runPerKey(ctx context.Context, client redis.UniversalClient, script *redis.Script, ops []operation) []answer {
+func runPerKey(ctx context.Context, client redis.UniversalClient, script *redis.Script, ops []*operation) []answer {
 	send := func(eval func(context.Context, redis.Scripter, []string, ...any) *redis.Cmd) (cmds []*redis.Cmd, noScript bool) {
 		pipe := client.Pipeline()
 		for _, o := range ops {
 			for i := range o.keys {
-				cmds = append(cmds, eval(ctx, pipe, o.keys[i:i+1], string(o.op), 1, o.owner, o.number))
+				cmds = append(cmds, eval(ctx, pipe, o.keys[i:i+1], o.header(1), o.owner))
 			}
 		}
 		_, _ = pipe.Exec(ctx) // each command carries its own error
@@ -72,23 +79,20 @@ func runPerKey(ctx context.Context, client redis.UniversalClient, script *redis.
 		return cmds, noScript
 	}
 	cmds, noScript := send(script.EvalSha)
+	again := cmds
 	if noScript {
-		// Everything runs again, to keep each key's order. A release that took
-		// effect the first time keeps that answer.
-		again, _ := send(script.Eval)
-		for i, cmd := range cmds {
-			if cmd.Err() != nil || cmd.Args()[4] != string(opRelease) {
-				cmds[i] = again[i]
-			}
-		}
+		again, _ = send(script.Eval) // everything, to keep each key's order
 	}
 
 	answers := make([]answer, len(ops))
 	for i, o := range ops {
 		for key, cmd := range cmds[:len(o.keys)] {
+			if cmd.Err() != nil || o.op != opRelease { // a release answers truly only once
+				cmd = again[key]
+			}
 			answers[i].absorb(key, decode(cmd, 1)[0])
 		}
-		cmds = cmds[len(o.keys):]
+		cmds, again = cmds[len(o.keys):], again[len(o.keys):]
 	}
 	return answers
 }
@@ -112,31 +116,31 @@ func (a *answer) absorb(key int, part answer) {
 
 // decode reads the script's result for n operations.
 func decode(cmd *redis.Cmd, n int) []answer {
-	results, err := cmd.Slice()
-	if err == nil && len(results) != n+1 {
-		err = fmt.Errorf("the lock script gave %d results for %d operations", len(results)-1, n)
+	result, err := cmd.Slice()
+	if err == nil && len(result)%3 != 1 {
+		err = fmt.Errorf("the lock script gave a malformed result of %d values", len(result))
 	}
 	if err != nil {
 		return slices.Repeat([]answer{{err: err}}, n)
 	}
-	var runIDs []string
-	if id, _ := results[0].(string); id != "" {
-		runIDs = []string{id}
+	var usual answer
+	if id, _ := result[0].(string); id != "" {
+		usual.runIDs = []string{id}
 	}
-	answers := make([]answer, n)
-	for i, result := range results[1:] {
-		a := &answers[i]
-		fields, _ := result.([]any)
-		if len(fields) < 2 {
-			a.err = fmt.Errorf("%v", result)
-			continue
-		}
-		a.runIDs = runIDs
-		a.number, _ = fields[0].(int64)
-		a.owner, _ = fields[1].(string)
-		for _, field := range fields[2:] {
-			index, _ := field.(int64)
-			a.missed = append(a.missed, int(index))
+	answers := slices.Repeat([]answer{usual}, n)
+	for note := range slices.Chunk(result[1:], 3) {
+		index, _ := note[0].(int64)
+		number, _ := note[2].(int64)
+		text, _ := note[2].(string)
+		switch a := &answers[index]; note[1] {
+		case "missed":
+			a.missed = append(a.missed, int(number))
+		case "number":
+			a.number += number
+		case "owner":
+			a.owner = text
+		default:
+			a.err = errors.New(text)
 		}
 	}
 	return answers
