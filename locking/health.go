@@ -32,8 +32,11 @@ type NodeHealth struct {
 
 // Health asks every node who it is, and waits half a second at most. The error
 // is nil if locks can be taken, and otherwise matches ErrNoQuorum or
-// ErrSameServer; Health is filled in either way.
+// ErrSameServer; Health is filled in either way, until the Locker is closed.
 func (l *Locker) Health(ctx context.Context) (Health, error) {
+	if !l.whileOpen(func() {}) {
+		return Health{}, ErrClosed
+	}
 	r := l.broadcast(operation{op: opSurvey}, nil)
 	defer r.over.Store(true)
 	t := l.newTally()

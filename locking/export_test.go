@@ -1,0 +1,21 @@
+package locking
+
+// Queued is the weight of the calls that wait to be sent to a node.
+func (l *Locker) Queued(node int) (weight int) {
+	n := l.nodes[node]
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, r := range n.queue {
+		weight += r.weight()
+	}
+	return weight
+}
+
+// InLine counts the goroutines that wait for their turn at a key.
+func (l *Locker) InLine(key string) int {
+	l.lines.mu.Lock()
+	defer l.lines.mu.Unlock()
+	return len(l.lines.waiting[key])
+}
+
+const MaxBacklog = maxBacklog
