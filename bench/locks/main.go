@@ -19,7 +19,7 @@ import (
 
 func main() {
 	runs := flag.Int("runs", 5, "runs per figure")
-	length := flag.Duration("time", 700*time.Millisecond, "length of one run")
+	length := flag.Duration("time", 500*time.Millisecond, "length of one run")
 	flag.Parse()
 	if *runs < 1 || *length <= 0 {
 		fmt.Fprintln(os.Stderr, "locks: -runs and -time must be positive")
