@@ -12,7 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-const escapeAdvice = "in a user name or password, write % as %25, / as %2F, ? as %3F, # as %23, & as %26 and a space as %20"
+const escapeAdvice = "in a user name or password, write % as %25, / as %2F, ? as %3F, # as %23, & as %26, + as %2B and a space as %20"
 
 // Dial returns a client tuned for a lock node: it obeys context deadlines, and
 // neither resends nor redials, since the other nodes are the retry. It connects

@@ -62,7 +62,7 @@ func compare(runs int, length time.Duration) error {
 				*side.into = append(*side.into, r)
 			}
 		}
-		fmt.Printf("| %s | %.0f | %.0f | %.1f | %.0f | %.0f%% | %s | %s |\n", load.name,
+		fmt.Printf("| %s | %.0f | %.0f | %.2f | %.0f | %.0f%% | %s | %s |\n", load.name,
 			theirs.rate(), ours.rate(), ours.rate()/theirs.rate(), hung.rate(), 100*hung.rate()/ours.rate(),
 			theirs.longestWait(), ours.longestWait())
 	}
