@@ -1,6 +1,8 @@
 package orders
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -22,6 +24,24 @@ func (id ID) Validate() error {
 		return fmt.Errorf("order_id is %d bytes long; the limit is %d", len(id), MaxIDLength)
 	case !utf8.ValidString(string(id)) || strings.ContainsRune(string(id), 0):
 		return fmt.Errorf("order_id %q is not text: it holds a NUL or invalid UTF-8", id)
+	}
+	return nil
+}
+
+// UnmarshalJSON takes a JSON string, or an integer digit for digit.
+func (id *ID) UnmarshalJSON(raw []byte) error {
+	switch {
+	case len(raw) == 0 || string(raw) == "null":
+	case !utf8.Valid(raw): // Unmarshal would mend it into another order's ID
+		return errors.New("order_id is not valid UTF-8")
+	case raw[0] == '"' && !bytes.ContainsRune(raw, '\\'):
+		*id = ID(raw[1 : len(raw)-1])
+	case raw[0] == '"':
+		return json.Unmarshal(raw, (*string)(id))
+	case len(bytes.Trim(raw, "-0123456789")) == 0:
+		*id = ID(raw)
+	default:
+		return fmt.Errorf("order_id %.60s is neither a string nor an integer", raw)
 	}
 	return nil
 }

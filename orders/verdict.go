@@ -37,6 +37,8 @@ type Verdict struct {
 	Deadline time.Time
 	// At is when a Cancelled order was cancelled, by the database's clock.
 	At time.Time
+	// Decided is when the store had locked and judged the order, by the local clock.
+	Decided time.Time
 	// Err is why the order Failed.
 	Err error
 }
@@ -44,6 +46,8 @@ type Verdict struct {
 // Batch names the orders to cancel.
 type Batch struct {
 	IDs []ID
+	// DueBy, unless zero, spares the orders that came due after it; they are Busy.
+	DueBy time.Time
 	// Traceparents holds the context of each order's timeout trace, where sampled.
 	Traceparents map[ID]string
 }

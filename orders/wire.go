@@ -1,13 +1,11 @@
 package orders
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
-	"unicode/utf8"
 )
 
 // MaxEventSize is the largest event that Lapse parses, in bytes.
@@ -75,38 +73,21 @@ func ParseEvent(data []byte) (Event, error) {
 	}
 	// A field of the wrong type does not stop Unmarshal, so the ID is still read.
 	err := json.Unmarshal(data, &wire)
-	id, idErr := parseID(wire.OrderID)
+	var id ID
+	idErr := id.UnmarshalJSON(wire.OrderID)
 
 	wrongType, ok := errors.AsType[*json.UnmarshalTypeError](err)
 	switch {
 	case ok && wrongType.Field == "":
 		return Event{}, fmt.Errorf("the event is a JSON %s, not an object", wrongType.Value)
 	case ok:
-		return Event{OrderID: ID(id)}, fmt.Errorf("%s is a JSON %s, not a string",
+		return Event{OrderID: id}, fmt.Errorf("%s is a JSON %s, not a string",
 			strings.TrimPrefix(wrongType.Field, "Fields."), wrongType.Value)
 	case err != nil:
 		return Event{}, fmt.Errorf("the event is not JSON: %w", err)
 	case idErr != nil:
 		return Event{}, idErr
 	}
-	wire.Fields.OrderID = id
+	wire.Fields.OrderID = string(id)
 	return wire.Event()
-}
-
-// parseID takes a JSON string, or an integer digit for digit.
-func parseID(raw json.RawMessage) (id string, err error) {
-	switch {
-	case len(raw) == 0 || string(raw) == "null":
-		return "", nil
-	case !utf8.Valid(raw): // Unmarshal would mend it into another order's ID
-		return "", errors.New("order_id is not valid UTF-8")
-	case raw[0] == '"' && !bytes.ContainsRune(raw, '\\'):
-		return string(raw[1 : len(raw)-1]), nil
-	case raw[0] == '"':
-		err = json.Unmarshal(raw, &id)
-		return id, err
-	case len(bytes.Trim(raw, "-0123456789")) == 0:
-		return string(raw), nil
-	}
-	return "", fmt.Errorf("order_id %.60s is neither a string nor an integer", raw)
 }

@@ -1,0 +1,217 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+// compiled is a mapping that PostgreSQL has accepted, part by part.
+type compiled struct {
+	scope
+	ids      idType
+	counters []counter
+}
+
+// counter is a Release, with what the catalog says about it.
+type counter struct {
+	Release
+	KeyTypes []string
+	SumType  string
+	// Unique is true if an index proves that a key names at most one row.
+	Unique bool
+
+	sum, add string
+}
+
+// compile has PostgreSQL plan each part of the scope's mapping on its own, so
+// that an error names its key. It runs none of them, and needs none of Lapse's
+// own tables in table mode.
+func compile(ctx context.Context, pool *pgxpool.Pool, sc scope) (c compiled, err error) {
+	if sc.Mapping, err = sc.tidied(); err != nil {
+		return c, err
+	}
+	tx, err := pool.Begin(ctx)
+	if err != nil {
+		return c, err
+	}
+	defer tx.Rollback(ctx) //nolint:errcheck // nothing was written
+	if _, err := tx.Exec(ctx, "SET LOCAL row_security = off"); err != nil {
+		return c, err
+	}
+
+	c.scope = sc
+	p := prober{tx}
+	if err := c.checkTable(ctx, p); err != nil {
+		return c, err
+	}
+	if err := c.checkFragments(ctx, p); err != nil {
+		return c, err
+	}
+	for i, release := range sc.Release {
+		counter, err := compileRelease(ctx, p, fmt.Sprintf("release[%d].", i), release)
+		if err != nil {
+			return c, err
+		}
+		c.counters = append(c.counters, counter)
+	}
+	var version string
+	err = tx.QueryRow(ctx, "SELECT version()").Scan(&version)
+	c.CanCheckClient = strings.Contains(version, "linux")
+	return c, err
+}
+
+func (c *compiled) checkTable(ctx context.Context, p prober) error {
+	if _, err := p.plan(ctx, "name", "SELECT FROM "+c.Table+" o FOR UPDATE OF o", 0); err != nil {
+		return err
+	}
+	id, err := p.plan(ctx, "id", "SELECT o."+c.ID+" FROM "+c.Table+" o", 0)
+	if err != nil {
+		return err
+	}
+	if len(id.Fields) != 1 {
+		return refuse("id", "must be one column")
+	}
+	if c.IDType, err = p.typeName(ctx, id.Fields[0].DataTypeOID); err != nil {
+		return err
+	}
+	if c.ids = idTypeOf(c.IDType); c.ids == nil {
+		return refuse("id", "%s is of type %s; use an integer, text or uuid column", c.ID, c.IDType)
+	}
+	unique, provable, err := p.unique(ctx, id.Fields)
+	if err == nil && provable && !unique {
+		return refuse("id", "%s has no unique index; name the primary key, or run: CREATE UNIQUE INDEX CONCURRENTLY ON %s (%s)", c.ID, c.Table, c.ID)
+	}
+	return err
+}
+
+func (c *compiled) checkFragments(ctx context.Context, p prober) error {
+	for _, fragment := range []struct {
+		key, template string
+		want          uint32
+	}{{"unpaid", "open", pgtype.BoolOID}, {"paid", "paid", pgtype.BoolOID}, {"deadline", "deadline", pgtype.TimestamptzOID}} {
+		sd, err := p.plan(ctx, fragment.key, "SELECT "+render(fragment.template, c.scope)+" FROM "+c.Table+" o", 0)
+		if err != nil {
+			return err
+		}
+		switch got := sd.Fields[0].DataTypeOID; {
+		case got == fragment.want:
+		case fragment.key != "deadline":
+			return refuse(fragment.key, "must be a condition, such as o.status = 'pending'")
+		case got == pgtype.TimestampOID:
+			return refuse("deadline", "is a timestamp without a time zone, so its meaning would depend on the connection; "+
+				"name the zone in which it is stored, as in (%s) AT TIME ZONE 'UTC'", c.Deadline)
+		default:
+			return refuse("deadline", "must be a timestamptz, such as o.created_at + interval '2 hours'")
+		}
+	}
+	if c.Cancel != "" {
+		if _, err := p.plan(ctx, "cancel", "UPDATE "+c.Table+" o SET "+c.Cancel+"\nWHERE false", 0); err != nil {
+			return err
+		}
+	}
+	for i, sql := range c.Then {
+		if _, err := p.plan(ctx, fmt.Sprintf("then[%d]", i), sql, 1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func compileRelease(ctx context.Context, p prober, key string, r Release) (counter, error) {
+	c := counter{Release: r}
+	if _, err := p.plan(ctx, key+"table", "SELECT FROM "+r.Table, 0); err != nil {
+		return c, err
+	}
+	keys, err := p.plan(ctx, key+"key", "SELECT "+strings.Join(r.Key, ", ")+" FROM "+r.Table, 0)
+	if err != nil {
+		return c, err
+	}
+	if len(keys.Fields) != len(r.Key) {
+		return c, refuse(key+"key", `write several columns as a list, such as ["sku", "warehouse"]`)
+	}
+	if _, err := p.plan(ctx, key+"column", fmt.Sprintf("UPDATE %s SET %s = %[2]s + 0", r.Table, r.Column), 0); err != nil {
+		return c, err
+	}
+	amounts, err := p.plan(ctx, key+"amounts", r.Amounts, 1)
+	if err != nil {
+		return c, err
+	}
+	if len(amounts.Fields) != len(r.Key)+1 {
+		return c, refuse(key+"amounts", "selects %d columns; it must select the key (%s) and then the amount", len(amounts.Fields), strings.Join(r.Key, ", "))
+	}
+	if name, err := p.typeName(ctx, amounts.ParamOIDs[0]); err != nil {
+		return c, err
+	} else if !strings.HasSuffix(name, "[]") {
+		return c, refuse(key+"amounts", "$1 is an array of order IDs; write order_id = ANY($1)")
+	}
+	sum, err := p.plan(ctx, key+"amounts", "SELECT sum(amount) FROM "+render("held", c), 1)
+	if err != nil {
+		return c, err
+	}
+
+	if c.SumType, err = p.typeName(ctx, sum.Fields[0].DataTypeOID); err != nil {
+		return c, err
+	}
+	for _, column := range keys.Fields {
+		name, err := p.typeName(ctx, column.DataTypeOID)
+		if err != nil {
+			return c, err
+		}
+		c.KeyTypes = append(c.KeyTypes, name)
+	}
+	if c.Unique, _, err = p.unique(ctx, keys.Fields); err != nil {
+		return c, err
+	}
+	c.sum, c.add = render("Sum", c), render("Add", c)
+	if _, err = p.plan(ctx, key+"amounts", c.sum, 1); err == nil {
+		_, err = p.plan(ctx, key+"column", c.add, len(r.Key)+1)
+	}
+	return c, err
+}
+
+// prober asks PostgreSQL about statements without running them.
+type prober struct{ tx pgx.Tx }
+
+// plan describes sql, and explains it too, because only that checks privileges.
+func (p prober) plan(ctx context.Context, key, sql string, params int) (*pgconn.StatementDescription, error) {
+	conn := p.tx.Conn().PgConn()
+	sd, err := conn.Prepare(ctx, "", sql, nil)
+	switch {
+	case err != nil:
+	case len(sd.ParamOIDs) > params:
+		return nil, refuse(key, "uses $%d, for which there is no value", len(sd.ParamOIDs))
+	case len(sd.ParamOIDs) < params:
+		return nil, refuse(key, "does not use $1, so it would touch every order")
+	case !strings.EqualFold(strings.Fields(sql)[0], "CALL"): // which cannot be explained
+		_, err = conn.ExecParams(ctx, "EXPLAIN "+sql, make([][]byte, params), sd.ParamOIDs, nil, nil).Close()
+	}
+	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && !Unavailable(err) {
+		if pgErr.Hint != "" {
+			return nil, refuse(key, "%w. %s", err, pgErr.Hint)
+		}
+		return nil, refuse(key, "%w", err)
+	}
+	return sd, err
+}
+
+// typeName spells a type without a length, so that casting to it cuts nothing off.
+func (p prober) typeName(ctx context.Context, oid uint32) (name string, err error) {
+	err = p.tx.QueryRow(ctx, "SELECT format_type($1, -1)", oid).Scan(&name)
+	return name, err
+}
+
+func (p prober) unique(ctx context.Context, columns []pgconn.FieldDescription) (unique, provable bool, err error) {
+	numbers := make([]uint16, len(columns))
+	for i, column := range columns {
+		numbers[i] = column.TableAttributeNumber
+	}
+	err = p.tx.QueryRow(ctx, render("Unique", scope{}), columns[0].TableOID, numbers).Scan(&unique, &provable)
+	return unique, provable, err
+}

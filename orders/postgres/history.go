@@ -1,0 +1,113 @@
+package postgres
+
+import (
+	"context"
+	"encoding/binary"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lapse/lapse/orders"
+)
+
+// One call of Relay stops at about this many outcomes, or at this many rows of history.
+const relaySize, relayEntries = 2000, 256
+
+// entry is a row of history: the outcomes of one transaction.
+type entry struct {
+	id           [16]byte
+	kind         orders.Type
+	at           time.Time
+	orderIDs     []string
+	deadlines    []time.Time
+	traceparents []string
+}
+
+// columns are the destinations for the "entry" fragment of sql/history.sql.
+func (e *entry) columns() []any {
+	return []any{&e.id, &e.kind, &e.at, &e.orderIDs, &e.deadlines, &e.traceparents}
+}
+
+func (e *entry) outcomes() []orders.Outcome {
+	all := make([]orders.Outcome, len(e.orderIDs))
+	for i, id := range e.orderIDs {
+		all[i] = orders.Outcome{ID: eventID(e.id, i), Type: e.kind, OrderID: orders.ID(id), At: e.at.UTC(), Deadline: e.deadlines[i].UTC()}
+		if e.traceparents != nil {
+			all[i].Traceparent = e.traceparents[i]
+		}
+	}
+	return all
+}
+
+// eventID is the ID of an entry's outcome at index. Being random, it is not
+// reused after a restore, as a sequence's value would be.
+func eventID(entryID uuid.UUID, index int) string {
+	binary.BigEndian.PutUint32(entryID[12:], binary.BigEndian.Uint32(entryID[12:])^uint32(index)) //nolint:gosec // at most a batch
+	return entryID.String()
+}
+
+// Relay passes some unsent outcomes to send, marks them sent if it succeeds,
+// and reports whether more may be waiting. Concurrent calls get different outcomes.
+func (s *Store) Relay(ctx context.Context, send func(context.Context, []orders.Outcome) error) (more bool, err error) {
+	err = s.transact(ctx, ownRows, func(t *tx) error {
+		// Losing the mark in a crash only repeats an announcement.
+		t.batch.Queue("SET LOCAL synchronous_commit = off")
+		var entries [][]orders.Outcome
+		collect(t, "Unsent", []any{relaySize, relayEntries}, func(row pgx.CollectableRow) ([]orders.Outcome, error) {
+			var e entry
+			if err := row.Scan(e.columns()...); err != nil {
+				return nil, err
+			}
+			return e.outcomes(), nil
+		}, &entries)
+		if err := t.flush(ctx); err != nil || len(entries) == 0 {
+			return err
+		}
+		outcomes := slices.Concat(entries...)
+		more = len(outcomes) >= relaySize || len(entries) == relayEntries
+		return send(ctx, outcomes)
+	})
+	return more && err == nil, err
+}
+
+// Replay has every outcome since a time announced again, under the same event
+// ID, and returns how many that is.
+func (s *Store) Replay(ctx context.Context, since time.Time) (outcomes int, err error) {
+	err = s.transact(ctx, manyRows, func(t *tx) error {
+		t.queue("LockSettings")
+		t.scan("Replay", []any{since}, &outcomes)
+		return nil
+	})
+	return outcomes, err
+}
+
+// Outcomes returns up to limit outcomes after a cursor, which starts at 0, and
+// the cursor for the next call. A reader that follows it misses none, as long as
+// it stays within the retention of history.
+func (s *Store) Outcomes(ctx context.Context, after int64, limit int) (page []orders.Outcome, next int64, err error) {
+	next = after
+	err = s.transact(ctx, ownRows, func(t *tx) error {
+		t.queue("LockSettings")
+		t.queue("Position")
+		t.queue("Outcomes", after, limit).Query(func(rows pgx.Rows) error {
+			var e entry
+			var last int64
+			_, err := pgx.ForEachRow(rows, append(e.columns(), &last), func() error {
+				for i, outcome := range e.outcomes() {
+					if position := last - int64(len(e.orderIDs)-1-i); position > after && len(page) < limit {
+						page, next = append(page, outcome), position
+					}
+				}
+				return nil
+			})
+			return err
+		})
+		return nil
+	})
+	if err != nil {
+		return nil, after, err
+	}
+	return page, next, nil
+}

@@ -1,0 +1,71 @@
+package postgres
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/lapse/lapse/orders"
+)
+
+// Inspect says where each order stands, and changes and locks nothing. The
+// verdicts are in the order of ids.
+func (s *Store) Inspect(ctx context.Context, ids []orders.ID) ([]orders.Verdict, error) {
+	return s.isolate(ctx, ids, fullSize, func(p part) error {
+		var found []orders.Verdict
+		err := s.transact(ctx, limitsFor(len(p)), func(t *tx) error {
+			found = s.inspect(t, p.ids())
+			return nil
+		})
+		if err == nil {
+			p.fill(found)
+		}
+		return err
+	})
+}
+
+func fullSize() int { return largestBatch }
+
+func (p part) fill(verdicts []orders.Verdict) {
+	for i, v := range verdicts {
+		*p[i] = v
+	}
+}
+
+// inspect returns verdicts that are complete after the next flush.
+func (s *Store) inspect(t *tx, ids []orders.ID) []orders.Verdict {
+	verdicts := make([]orders.Verdict, len(ids))
+	for i, id := range ids {
+		verdicts[i] = orders.Verdict{ID: id, Standing: orders.Unknown}
+	}
+	t.queue("Inspect", array(ids)).Query(func(rows pgx.Rows) error {
+		var place int
+		var deadline, asked pgtype.Timestamptz
+		var now time.Time
+		_, err := pgx.ForEachRow(rows, []any{&place, &deadline, &asked, &now}, func() error {
+			v := &verdicts[place-1]
+			if v.Standing, v.Deadline = s.standing(deadline, now); asked.Valid {
+				v.Standing, v.Deadline = orders.Overdue, asked.Time
+			}
+			return nil
+		})
+		return err
+	})
+	return verdicts
+}
+
+// standing judges an unpaid order's deadline.
+func (s *Store) standing(deadline pgtype.Timestamptz, now time.Time) (orders.Standing, time.Time) {
+	switch {
+	// A year that JSON cannot spell is as good as never.
+	case !deadline.Valid || deadline.InfinityModifier == pgtype.Infinity || deadline.Time.Year() >= 9999:
+		return orders.Settled, time.Time{}
+	case deadline.Time.Add(s.cfg.Grace).After(now):
+		return orders.Later, deadline.Time
+	case deadline.Time.Unix() < 0:
+		return orders.Overdue, time.Unix(0, 0)
+	}
+	return orders.Overdue, deadline.Time
+}

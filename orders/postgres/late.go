@@ -1,0 +1,71 @@
+package postgres
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/lapse/lapse/orders"
+)
+
+const (
+	// Most late money comes soon, so each search covers all recent cancellations,
+	// and only the next few pages of the older ones.
+	recentCancellations = time.Hour
+	olderPages          = 10
+)
+
+// SeekLateMoney looks through cancelled orders for payments that no event
+// reported, and records an [orders.TypePaidLate] outcome for each, once.
+func (s *Store) SeekLateMoney(ctx context.Context) error {
+	if s.Paid == "" || s.isLedger() {
+		return nil
+	}
+	var recent, older int64
+	if err := s.get(ctx, ownRows, "LateRanges", []any{recentCancellations}, &recent, &older); err != nil {
+		return err
+	}
+	if _, err := s.seekAfter(ctx, recent, math.MaxInt64, math.MaxInt); err != nil {
+		return err
+	}
+	older, err := s.seekAfter(ctx, older, recent, olderPages)
+	if err != nil {
+		return err
+	}
+	_, err = s.exec(ctx, ownRows, "SetLateCursor", older)
+	return err
+}
+
+// seekAfter searches pages of history between two values of seq. It returns
+// where to go on, which is 0 once it has reached the end.
+func (s *Store) seekAfter(ctx context.Context, from, to int64, pages int) (int64, error) {
+	for range pages {
+		if from >= to {
+			return 0, nil
+		}
+		var last pgtype.Int8
+		var ids []orders.ID
+		if err := s.get(ctx, ownRows, "CancelledAfter", []any{from}, &last, &ids); err != nil || !last.Valid {
+			return 0, err
+		}
+		if err := s.spotLate(ctx, ids); err != nil {
+			return 0, err
+		}
+		from = last.Int64
+	}
+	return from, nil
+}
+
+// spotLate passes over an order on which `paid` raises an error.
+func (s *Store) spotLate(ctx context.Context, ids []orders.ID) error {
+	if s.Paid == "" {
+		return nil
+	}
+	_, err := s.isolate(ctx, ids, fullSize, func(p part) error {
+		_, err := s.exec(ctx, ownRows, "SpotLate", array(p.ids()))
+		return err
+	})
+	return err
+}

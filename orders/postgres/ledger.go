@@ -1,0 +1,122 @@
+package postgres
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/lapse/lapse/orders"
+)
+
+// change is what one batch says about one order, since an upsert can touch a
+// row only once. A stamp of 0 means that there was no such event.
+type change struct {
+	created, changed                 int64
+	createdDeadline, changedDeadline time.Time
+	known                            time.Time
+	held                             string
+	paid                             bool
+}
+
+func (s *Store) recordInLedger(ctx context.Context, arrivals []orders.Arrival) ([]orders.Record, error) {
+	changes := make(map[orders.ID]change, len(arrivals))
+	for _, a := range arrivals {
+		c, seen := changes[a.OrderID]
+		if !seen || a.Read.Before(c.known) {
+			c.known = a.Read
+		}
+		switch stamp := max(a.Published.UnixNano(), 1); {
+		case a.Type == orders.TypePaid:
+			c.paid = true
+		case a.Type == orders.TypeDeadlineChanged && stamp >= c.changed:
+			c.changed, c.changedDeadline = stamp, a.Due()
+		case a.Type == orders.TypeCreated && (c.created == 0 || stamp < c.created):
+			if c.created, c.createdDeadline = stamp, a.Due(); c.createdDeadline.IsZero() {
+				c.createdDeadline = a.Published.Add(s.cfg.Timeout)
+			}
+		}
+		changes[a.OrderID] = c
+	}
+
+	states, err := s.upsert(ctx, changes)
+	if err != nil {
+		return nil, err
+	}
+	records := make([]orders.Record, len(arrivals))
+	for i, a := range arrivals {
+		state := states[a.OrderID]
+		if records[i].State = state; state.Status == orders.StatusPending && state.Created {
+			records[i].LookAt = state.Deadline.Add(s.cfg.Grace)
+		}
+	}
+	return records, nil
+}
+
+func (s *Store) upsert(ctx context.Context, changes map[orders.ID]change) (map[orders.ID]orders.State, error) {
+	// Rows are locked in this order, so concurrent batches cannot deadlock.
+	ids := slices.Sorted(maps.Keys(changes))
+	n := len(ids)
+	created, changed := make([]int64, n), make([]int64, n)
+	createdDeadline, changedDeadline, known := make([]time.Time, n), make([]time.Time, n), make([]time.Time, n)
+	held, paid := make([]string, n), make([]bool, n)
+	var payments []orders.ID
+	for i, id := range ids {
+		c := changes[id]
+		created[i], createdDeadline[i], changed[i], changedDeadline[i] = c.created, c.createdDeadline, c.changed, c.changedDeadline
+		known[i], held[i], paid[i] = c.known, c.held, c.paid
+		if c.paid {
+			payments = append(payments, id)
+		}
+	}
+
+	var states []orders.State
+	err := s.transact(ctx, ownRows, func(t *tx) error {
+		collect(t, "Upsert", []any{array(ids), created, createdDeadline, changed, changedDeadline, known, held, paid}, scanState, &states)
+		if len(payments) > 0 {
+			t.queue("SpotLate", array(payments))
+		}
+		return nil
+	})
+	byID := make(map[orders.ID]orders.State, n)
+	for _, state := range states {
+		byID[state.OrderID] = state
+	}
+	return byID, err
+}
+
+func scanState(row pgx.CollectableRow) (s orders.State, err error) {
+	var deadline pgtype.Timestamptz
+	err = row.Scan((*string)(&s.OrderID), (*string)(&s.Status), &s.Created, &deadline, &s.Paid, &s.Held)
+	s.Deadline = deadline.Time.UTC()
+	return s, err
+}
+
+// States returns what the ledger knows of those of the orders that it has heard of.
+func (s *Store) States(ctx context.Context, ids ...orders.ID) ([]orders.State, error) {
+	return list(ctx, s, ownRows, "States", scanState, array(ids))
+}
+
+// Hold keeps ledger orders from being cancelled, until they are paid or passed
+// to [Store.Unhold]. In table mode the row is the truth, and Hold does nothing.
+func (s *Store) Hold(ctx context.Context, holds []orders.Failure) error {
+	if !s.isLedger() || len(holds) == 0 {
+		return nil
+	}
+	changes := map[orders.ID]change{}
+	for _, hold := range holds {
+		changes[hold.OrderID] = change{held: storable(hold.Reason), known: time.Now()}
+	}
+	_, err := s.upsert(ctx, changes)
+	return err
+}
+
+// Unhold lets held ledger orders time out again, whatever held them. The caller
+// queues them, or the next sweep does.
+func (s *Store) Unhold(ctx context.Context, ids ...orders.ID) error {
+	_, err := s.exec(ctx, ownRows, "Unhold", array(ids))
+	return err
+}

@@ -1,0 +1,101 @@
+package postgres
+
+import (
+	"sync"
+	"time"
+)
+
+const (
+	largestBatch = 3500
+	// A batch that is merely slow stays this large, or distance alone would shrink it to nothing.
+	smallestSlowBatch = 250
+	// holdTarget is how long a batch should keep its orders' rows locked.
+	holdTarget = 120 * time.Millisecond
+
+	// How long a batch waits for a row that the shop holds. While it waits it
+	// may hold a row that the same checkout needs, so all of these are far below
+	// deadlock_timeout: it is Lapse that gives way, and soon.
+	briefWait   = 20 * time.Millisecond
+	hastyWait   = 10 * time.Millisecond
+	patientWait = 100 * time.Millisecond
+	// With one counter to lock, a batch holds no other while it waits.
+	singleWait = 200 * time.Millisecond
+)
+
+// pace adapts transactions to what the shop is doing.
+type pace struct {
+	mu   sync.Mutex
+	size int
+	// impatientUntil follows a long wait that was in vain: some row is stuck,
+	// and orders that do not need it should not queue behind more such waits.
+	impatientUntil time.Time
+	// inTurnUntil follows contention in `cancel` or `then`, which may have been
+	// between Lapse's own batches.
+	inTurnUntil time.Time
+}
+
+func newPace(perOrderWork bool) *pace {
+	if perOrderWork {
+		return &pace{size: 500}
+	}
+	return &pace{size: 2000}
+}
+
+func (p *pace) batchSize() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.size
+}
+
+// committed learns from a batch that went through.
+func (p *pace) committed(orders int, took time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case took > holdTarget*5/4 && orders > smallestSlowBatch:
+		p.size = min(p.size, max(smallestSlowBatch, int(time.Duration(orders)*holdTarget/took)))
+	case 2*orders >= p.size && (took < holdTarget || p.size < smallestSlowBatch):
+		p.size = min(largestBatch, p.size+p.size/4+1)
+	}
+}
+
+// gaveWay learns from a batch that could not get its rows, and reports whether
+// the same batch is worth one more try with more patience.
+func (p *pace) gaveWay(c *contention, orders int, wasRetry bool) (retry bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := time.Now()
+	if c.early {
+		p.inTurnUntil = now.Add(time.Minute)
+	}
+	if c.waited > briefWait {
+		p.impatientUntil = now.Add(time.Second)
+	}
+	if !wasRetry && now.After(p.impatientUntil) {
+		return true
+	}
+	p.size = min(p.size, max(p.size/2, orders/2, 1))
+	return false
+}
+
+// wait is how long a batch may wait for each of that many counters.
+func (p *pace) wait(counters int, retry bool) time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case time.Now().Before(p.impatientUntil):
+		return hastyWait
+	case counters == 1:
+		return singleWait
+	case retry:
+		return patientWait
+	}
+	return briefWait
+}
+
+// inTurn reports whether batches should run one at a time from the start.
+func (p *pace) inTurn() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return time.Now().Before(p.inTurnUntil)
+}

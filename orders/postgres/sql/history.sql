@@ -1,0 +1,101 @@
+{{define "entry"}}h.id, h.type, h.at, h.order_ids, h.deadlines, h.traceparents{{end}}
+
+{{/* Marks about $1 unsent outcomes, from at most $2 rows, as sent, and returns them. */}}
+{{define "Unsent"}}
+WITH unsent AS (
+    SELECT seq, size FROM {{.Schema}}.history WHERE sent_at IS NULL
+    ORDER BY sent_at, seq LIMIT $2 FOR UPDATE SKIP LOCKED
+), sent AS (
+    UPDATE {{.Schema}}.history h SET sent_at = clock_timestamp()
+    WHERE seq = ANY (ARRAY(
+        SELECT seq FROM (SELECT seq, sum(size) OVER (ORDER BY seq) - size AS before FROM unsent) u WHERE before < $1))
+    RETURNING h.*
+)
+SELECT {{template "entry"}} FROM sent h ORDER BY seq
+{{end}}
+
+{{/* Whoever changes many history rows takes this first, so none deadlocks. */}}
+{{define "LockSettings"}}
+SELECT FROM {{.Schema}}.settings FOR UPDATE
+{{end}}
+
+{{/* Unsends what was sent in the last $1 before the newest announcement. Taking
+     in the unsent rows waits for a relay that is writing to the lost Redis. */}}
+{{define "Reannounce"}}
+UPDATE {{.Schema}}.history SET sent_at = NULL
+WHERE sent_at IS NULL OR sent_at >= (SELECT max(sent_at) FROM {{.Schema}}.history) - $1::interval
+{{end}}
+
+{{define "Replay"}}
+WITH replayed AS (UPDATE {{.Schema}}.history SET sent_at = NULL WHERE at >= $1 RETURNING size)
+SELECT coalesce(sum(size), 0) FROM replayed
+{{end}}
+
+{{/* Sequence values commit out of order, so a reader's positions are handed out
+     after the commit, under the settings lock: none appears behind a cursor. */}}
+{{define "Position"}}
+WITH fresh AS (
+    SELECT seq, size FROM {{.Schema}}.history WHERE position IS NULL
+    ORDER BY position, seq LIMIT 1000 FOR UPDATE SKIP LOCKED
+), placed AS (
+    UPDATE {{.Schema}}.history h SET position = s.positions + f.total
+    FROM (SELECT seq, sum(size) OVER (ORDER BY seq) AS total FROM fresh) f, {{.Schema}}.settings s
+    WHERE h.seq = f.seq RETURNING h.position
+)
+UPDATE {{.Schema}}.settings SET positions = (SELECT max(position) FROM placed) WHERE EXISTS (SELECT FROM placed)
+{{end}}
+
+{{/* The rows that hold the $2 outcomes after position $1. */}}
+{{define "Outcomes"}}
+SELECT {{template "entry"}}, position FROM (
+    SELECT *, coalesce(sum(least(size, position - $1)) OVER (ORDER BY position ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW), 0) AS before
+    FROM (SELECT * FROM {{.Schema}}.history WHERE position > $1 ORDER BY position LIMIT $2) h
+) h WHERE before < $2 ORDER BY position
+{{end}}
+
+{{/* Announces late money for the orders $1, once each. An order that is open
+     again, or whose deadline has moved on, was reopened: its money is not late. */}}
+{{define "SpotLate"}}
+WITH lapse_seen AS (
+    SELECT lapse_last.order_id, lapse_last.seq, lapse_row.reopened
+    FROM {{template "batch" .}}, LATERAL (
+        SELECT order_id, seq, deadline AS lapse_deadline, watched AS lapse_watched FROM {{.Schema}}.history_orders
+        WHERE order_id = lapse_id::text COLLATE "C" ORDER BY seq DESC LIMIT 1
+    ) lapse_last, LATERAL (
+        SELECT {{template "paid" .}} AS paid,
+            ({{template "open" .}} OR {{template "deadline" .}} > coalesce(lapse_deadline, '-infinity')) IS TRUE AS reopened
+        FROM {{.Table}} o WHERE lapse_watched AND {{template "id" .}} = lapse_id LIMIT 1
+    ) lapse_row
+    WHERE lapse_row.paid OR lapse_row.reopened
+), closed AS (
+    UPDATE {{.Schema}}.history_orders i SET watched = false FROM lapse_seen s
+    WHERE i.order_id = s.order_id AND i.seq = s.seq AND i.watched
+    RETURNING s.*
+), entry AS (
+    INSERT INTO {{.Schema}}.history (type, size, order_ids, deadlines)
+    SELECT 'order.paid_late', count(*), array_agg(order_id), array_agg((
+        SELECT deadlines[array_position(order_ids COLLATE "C", order_id)] FROM {{.Schema}}.history WHERE seq = closed.seq))
+    FROM closed WHERE NOT reopened HAVING count(*) > 0
+    RETURNING seq, order_ids
+)
+INSERT INTO {{.Schema}}.history_orders (order_id, seq, watched) SELECT unnest(order_ids), seq, false FROM entry
+{{end}}
+
+{{/* The orders of the next few cancellations after seq $1, and the last seq among them. */}}
+{{define "CancelledAfter"}}
+SELECT max(seq), array_agg(order_id) FROM (
+    SELECT seq, order_ids, sum(size) OVER (ORDER BY seq) - size AS before
+    FROM (SELECT * FROM {{.Schema}}.history WHERE seq > $1 AND type = 'order.cancelled' ORDER BY seq LIMIT 2000) h
+) h, unnest(order_ids) AS order_id
+WHERE before < 2000
+{{end}}
+
+{{/* The seq before the history of the last $1, and the cursor into what is older. */}}
+{{define "LateRanges"}}
+SELECT coalesce((SELECT seq FROM {{.Schema}}.history WHERE at < now() - $1::interval ORDER BY at DESC LIMIT 1), 0), late_cursor
+FROM {{.Schema}}.settings
+{{end}}
+
+{{define "SetLateCursor"}}
+UPDATE {{.Schema}}.settings SET late_cursor = $1
+{{end}}

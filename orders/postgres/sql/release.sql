@@ -1,0 +1,35 @@
+{{define "held"}}({{.Amounts}}
+) lapse_held ({{range $i, $_ := .Key}}k{{$i}}, {{end}}amount){{end}}
+
+{{define "match"}}{{range $i, $k := .Key}}{{if $i}} AND {{end}}lapse_counter.{{$k}} = lapse_sum.k{{$i}}{{end}}{{end}}
+
+{{/* Sums what the orders $1 hold, because an UPDATE applies only one joined row
+     to each counter. Returns how many counters that is, whether a key names
+     several, and then each key column and the amounts as array literals. */}}
+{{define "Sum"}}
+SELECT count(*),
+    {{if .Unique}}false{{else}}coalesce(bool_or((SELECT count(*) > 1 FROM {{.Table}} lapse_counter WHERE {{template "match" .}})), false){{end}},
+    ARRAY[{{range $i, $_ := .Key}}array_agg(k{{$i}})::text, {{end}}array_agg(amount)::text]
+FROM (
+    SELECT {{range $i, $type := .KeyTypes}}k{{$i}}::{{$type}}, {{end}}sum(amount) AS amount
+    FROM {{template "held" .}}
+    GROUP BY {{range $i, $_ := .Key}}{{if $i}}, {{end}}{{add $i 1}}{{end}}
+    HAVING sum(amount) <> 0
+) lapse_sum
+{{end}}
+
+{{/* Takes Sum's arrays. Each counter is locked, in key order, just before it is
+     added to. This lock lets a checkout's foreign keys through. */}}
+{{define "Add"}}
+UPDATE {{.Table}} lapse_counter SET {{.Column}} = lapse_counter.{{.Column}} + lapse_sum.amount
+FROM (
+    SELECT lapse_sum.* FROM (
+        SELECT * FROM unnest({{range $i, $type := .KeyTypes}}${{add $i 1}}::{{$type}}[], {{end}}${{add (len .Key) 1}}::{{.SumType}}[])
+            AS lapse_sum ({{range $i, $_ := .Key}}k{{$i}}, {{end}}amount)
+        ORDER BY {{range $i, $_ := .Key}}{{if $i}}, {{end}}k{{$i}}{{end}}
+    ) lapse_sum, LATERAL (
+        SELECT FROM {{.Table}} lapse_counter WHERE {{template "match" .}} FOR NO KEY UPDATE
+    ) lapse_locked
+) lapse_sum
+WHERE {{template "match" .}}
+{{end}}

@@ -1,0 +1,56 @@
+package postgres
+
+import (
+	"embed"
+	"strings"
+	"text/template"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lapse/lapse/orders"
+)
+
+//go:embed sql migrations
+var files embed.FS
+
+var templates = template.Must(template.New("").
+	Funcs(template.FuncMap{"add": func(a, b int) int { return a + b }}).
+	ParseFS(files, "sql/*.sql", "migrations/*.sql"))
+
+// scope is what the SQL templates see.
+type scope struct {
+	Mapping
+	Namespace orders.Namespace
+	// Schema is the namespace, quoted.
+	Schema      string
+	IDType      string
+	GraceMicros int64
+	// CanCheckClient is false on the systems that refuse client_connection_check_interval.
+	CanCheckClient bool
+}
+
+func newScope(ns orders.Namespace) scope {
+	return scope{Namespace: ns, Schema: pgx.Identifier{string(ns)}.Sanitize()}
+}
+
+// render panics on a name or a field that does not exist: no input can cause either.
+func render[T scope | counter](name string, data T) string {
+	var sql strings.Builder
+	if err := templates.ExecuteTemplate(&sql, name, data); err != nil {
+		panic(err)
+	}
+	return strings.TrimSpace(sql.String())
+}
+
+// statements holds the rendered text of each template whose name is capitalised.
+type statements map[string]string
+
+func (sc scope) statements() statements {
+	all := statements{}
+	for _, t := range templates.Templates() {
+		if name := t.Name(); name != "" && name[0] >= 'A' && name[0] <= 'Z' && t.ParseName != "release.sql" {
+			all[name] = render(name, sc)
+		}
+	}
+	return all
+}

@@ -1,0 +1,86 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/lapse/lapse/orders"
+)
+
+// DefaultTimeout is how long a ledger order that names no deadline may stay unpaid.
+const DefaultTimeout = 2 * time.Hour
+
+// Config describes a store. Its zero value is a ledger in the default namespace.
+type Config struct {
+	Namespace orders.Namespace
+	// Mapping selects table mode; nil selects ledger mode.
+	Mapping *Mapping
+	// Grace is added to every deadline.
+	Grace time.Duration
+	// Since makes the sweep leave earlier deadlines alone. In table mode it
+	// defaults to the first start of a worker, so that years of old orders are
+	// not cancelled by surprise.
+	Since time.Time
+	// Timeout is for ledger orders that name no deadline.
+	Timeout time.Duration
+}
+
+func (cfg Config) scope() (scope, error) {
+	sc := newScope(cmp.Or(cfg.Namespace, orders.DefaultNamespace))
+	if cfg.Grace < 0 || cfg.Timeout < 0 {
+		return sc, errors.New("the grace and the timeout cannot be negative")
+	}
+	sc.GraceMicros = cfg.Grace.Microseconds()
+	if sc.Mapping = ledgerMapping(sc.Schema); cfg.Mapping != nil {
+		sc.Mapping = *cfg.Mapping
+	}
+	return sc, sc.Namespace.Validate()
+}
+
+// Store decides and records what becomes of orders. It is safe for concurrent
+// use, and any number of processes may share its tables.
+type Store struct {
+	compiled
+	cfg  Config
+	pool *pgxpool.Pool
+	sql  statements
+	pace *pace
+}
+
+// Open checks the schema's version and every part of the mapping, and changes
+// nothing. The caller closes the pool; see [Connect] for a suitable one.
+func Open(ctx context.Context, pool *pgxpool.Pool, cfg Config) (*Store, error) {
+	sc, err := cfg.scope()
+	if err != nil {
+		return nil, err
+	}
+	if err := checkSchema(ctx, pool, sc); err != nil {
+		return nil, err
+	}
+	c, err := compile(ctx, pool, sc)
+	if err != nil {
+		return nil, err
+	}
+	cfg.Timeout = cmp.Or(cfg.Timeout, DefaultTimeout)
+	return &Store{compiled: c, cfg: cfg, pool: pool, sql: c.statements(), pace: newPace(len(c.Then) > 0)}, nil
+}
+
+// Terms returns the facts about the store that a worker needs.
+func (s *Store) Terms() orders.Terms {
+	sum := sha256.Sum256(fmt.Append(nil, s.Mapping, s.cfg.Grace, s.cfg.Timeout, s.cfg.Since.UTC()))
+	return orders.Terms{
+		Namespace:   s.Namespace,
+		Ledger:      s.isLedger(),
+		ShopCancels: s.Mapping.Cancel == "",
+		Grace:       s.cfg.Grace,
+		Fingerprint: fmt.Sprintf("%x", sum[:4]),
+	}
+}
+
+func (s *Store) isLedger() bool { return s.cfg.Mapping == nil }

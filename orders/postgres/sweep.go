@@ -1,0 +1,94 @@
+package postgres
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/lapse/lapse/orders"
+)
+
+const pageLength = 10_000
+
+// Sweep returns the unpaid orders that follow the ID after, or the first ones if
+// that is empty, without those whose deadline is before [Config.Since].
+func (s *Store) Sweep(ctx context.Context, after orders.ID) (orders.Page, error) {
+	var now, since time.Time
+	if err := s.get(ctx, ownRows, "Since", nil, &now, &since); err != nil {
+		return orders.Page{}, err
+	}
+	if !s.cfg.Since.IsZero() || s.isLedger() {
+		since = s.cfg.Since
+	}
+
+	verdicts, err := list(ctx, s, manyRows, "Page", func(row pgx.CollectableRow) (v orders.Verdict, err error) {
+		var deadline pgtype.Timestamptz
+		err = row.Scan((*string)(&v.ID), &deadline)
+		v.Standing, v.Deadline = s.standing(deadline, now)
+		return v, err
+	}, cursor(after), pageLength)
+	var next orders.ID
+	if len(verdicts) == pageLength {
+		next = verdicts[pageLength-1].ID
+	}
+	if ordersFault(err) && !timedOut(err) {
+		verdicts, next, err = s.sweepCarefully(ctx, after)
+	}
+	if err != nil {
+		return orders.Page{}, err
+	}
+
+	page := orders.Page{Next: next}
+	page.Verdicts = slices.DeleteFunc(verdicts, func(v orders.Verdict) bool {
+		switch v.Standing {
+		case orders.Failed:
+			return false
+		case orders.Overdue, orders.Later:
+			old := v.Deadline.Before(since)
+			if old && v.Standing == orders.Overdue {
+				page.LeftAlone++
+			}
+			return old || v.ID.Validate() != nil
+		}
+		return true
+	})
+	return page, nil
+}
+
+// sweepCarefully reads a page on which the mapping raises an error for some
+// row: it lists IDs without the failing fragment, and inspects those. If that is
+// `unpaid`, the row may lie far ahead among settled ones. It then walks all the
+// way there, or each page on the way would fail in turn.
+func (s *Store) sweepCarefully(ctx context.Context, after orders.ID) (open []orders.Verdict, next orders.ID, err error) {
+	for statement := "OpenIDs"; ; {
+		ids, err := list(ctx, s, manyRows, statement, pgx.RowTo[orders.ID], cursor(after), pageLength)
+		if statement == "OpenIDs" && ordersFault(err) {
+			statement = "AllIDs"
+			continue
+		} else if err != nil {
+			return nil, "", err
+		}
+		verdicts, err := s.Inspect(ctx, ids)
+		open = append(open, slices.DeleteFunc(verdicts, func(v orders.Verdict) bool { return v.Standing == orders.Settled })...)
+		if err != nil || len(ids) < pageLength {
+			return open, "", err
+		}
+		after = ids[pageLength-1]
+		if len(open) >= pageLength || slices.ContainsFunc(open, func(v orders.Verdict) bool { return v.Standing == orders.Failed }) {
+			return open, after, nil
+		}
+	}
+}
+
+func cursor(after orders.ID) pgtype.Text {
+	return pgtype.Text{String: string(after), Valid: after != ""}
+}
+
+// Swept records the end of a sweep, and how many orders it left alone.
+func (s *Store) Swept(ctx context.Context, leftAlone int) error {
+	_, err := s.exec(ctx, ownRows, "Swept", leftAlone)
+	return err
+}

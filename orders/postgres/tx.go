@@ -1,0 +1,146 @@
+package postgres
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// limits bounds one kind of transaction. All are set per transaction, so they
+// hold through PgBouncer and never leak into a pool that the shop shares.
+type limits struct {
+	lock, statement time.Duration
+	// idle is how long a frozen or cut-off worker can keep its row locks.
+	idle time.Duration
+	// free lets the planner choose. Otherwise it is kept on indexes, even when
+	// its statistics say that a table is empty.
+	free bool
+}
+
+const idleLimit = 4 * time.Second
+
+var (
+	ownRows   = limits{lock: 10 * time.Second, statement: 15 * time.Second, idle: idleLimit}
+	manyRows  = limits{lock: 30 * time.Second, statement: 5 * time.Minute, idle: idleLimit, free: true}
+	batchRows = limits{lock: briefWait, statement: 2 * time.Second, idle: idleLimit}
+	// One order alone delays no other, so it may be slow.
+	loneRow = limits{lock: briefWait, statement: 10 * time.Second, idle: idleLimit}
+)
+
+func limitsFor(orders int) limits {
+	if orders == 1 {
+		return loneRow
+	}
+	return batchRows
+}
+
+// tx is a transaction whose statements are sent together: they wait in a batch
+// until a result is needed.
+type tx struct {
+	conn   *pgx.Conn
+	sql    statements
+	limits limits
+	batch  *pgx.Batch
+	// paused is known after the first flush.
+	paused bool
+}
+
+// transact commits what do queues, in the same round trip as the last of it.
+func (s *Store) transact(ctx context.Context, l limits, do func(*tx) error) error {
+	acquiring, cancel := context.WithTimeout(ctx, ownRows.statement)
+	conn, err := s.pool.Acquire(acquiring)
+	cancel()
+	if err != nil {
+		return err
+	}
+	defer conn.Release() // which closes a connection that is left in a transaction
+
+	t := &tx{conn: conn.Conn(), sql: s.sql, limits: l, batch: new(pgx.Batch)}
+	// Under a stricter level, the test after the lock would miss a payment.
+	t.batch.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
+	t.scan("Settings", []any{millis(l.lock), millis(l.statement), millis(l.idle), !l.free}, &t.paused)
+	if err = do(t); err == nil {
+		t.batch.Queue("COMMIT")
+		err = t.flush(ctx)
+	}
+	if t.conn.PgConn().TxStatus() != 'I' {
+		t.batch = new(pgx.Batch)
+		t.batch.Queue("ROLLBACK")
+		_ = t.flush(ctx)
+	}
+	return err
+}
+
+// exec runs one statement in a transaction of its own, and returns how many rows it changed.
+func (s *Store) exec(ctx context.Context, l limits, name string, args ...any) (rows int64, err error) {
+	err = s.transact(ctx, l, func(t *tx) error {
+		t.count(name, args, &rows)
+		return nil
+	})
+	return rows, err
+}
+
+// get runs one statement in a transaction of its own, and scans its one row.
+func (s *Store) get(ctx context.Context, l limits, name string, args []any, dest ...any) error {
+	return s.transact(ctx, l, func(t *tx) error {
+		t.scan(name, args, dest...)
+		return nil
+	})
+}
+
+// list runs one statement in a transaction of its own, and collects its rows.
+func list[T any](ctx context.Context, s *Store, l limits, name string, row pgx.RowToFunc[T], args ...any) (all []T, err error) {
+	err = s.transact(ctx, l, func(t *tx) error {
+		collect(t, name, args, row, &all)
+		return nil
+	})
+	return all, err
+}
+
+func (t *tx) queue(name string, args ...any) *pgx.QueuedQuery {
+	sql, ok := t.sql[name]
+	if !ok {
+		panic("no statement is called " + name)
+	}
+	return t.batch.Queue(sql, args...)
+}
+
+func (t *tx) scan(name string, args []any, dest ...any) {
+	t.queue(name, args...).QueryRow(func(row pgx.Row) error { return row.Scan(dest...) })
+}
+
+func (t *tx) count(name string, args []any, rows *int64) {
+	t.queue(name, args...).Exec(func(tag pgconn.CommandTag) error {
+		*rows = tag.RowsAffected()
+		return nil
+	})
+}
+
+func collect[T any](t *tx, name string, args []any, row pgx.RowToFunc[T], into *[]T) {
+	t.queue(name, args...).Query(func(rows pgx.Rows) (err error) {
+		*into, err = pgx.CollectRows(rows, row)
+		return err
+	})
+}
+
+func (t *tx) timeouts(lock, statement time.Duration) {
+	t.queue("Timeouts", millis(lock), millis(statement))
+}
+
+func (t *tx) flush(ctx context.Context) error {
+	ctx, cancel := t.bound(ctx)
+	defer cancel()
+	batch := t.batch
+	t.batch = new(pgx.Batch)
+	return t.conn.SendBatch(ctx, batch).Close()
+}
+
+// bound limits a round trip, for when the server's own timeout cannot reach us.
+func (t *tx) bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, 2*t.limits.statement+idleLimit)
+}
+
+func millis(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
