@@ -1,0 +1,37 @@
+package consumer
+
+import (
+	"context"
+	"time"
+
+	"github.com/lapse/lapse/internal/stream"
+)
+
+// catchUp returns once the ledger has every event that was in the stream at the
+// returned time, so that payments in a backlog come before timeouts. In table
+// mode there is nothing to wait for, and the time is zero.
+func (w *Worker) catchUp(ctx context.Context) (time.Time, error) {
+	if !w.terms.Ledger {
+		return time.Time{}, nil
+	}
+	now := w.clock.now()
+	_, err := w.barriers.Do(ctx, struct{}{})
+	return now, err
+}
+
+func (w *Worker) awaitIntake() error {
+	ctx := w.stopping // a worker that is stopping no longer reads the stream
+	poll := stream.Backoff{First: 500 * time.Microsecond, Most: 50 * time.Millisecond}
+	progress, err := w.fleet.group.Progress(ctx)
+	for polls, last := 0, progress.Last; err == nil && !progress.Handled(last); polls++ {
+		if !stream.Sleep(ctx, poll.After(polls)) {
+			return ctx.Err()
+		}
+		progress, err = w.fleet.group.Progress(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	// An emptied stream also looks caught up. This holds its orders first.
+	return w.beat(ctx)
+}

@@ -1,0 +1,59 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/lapse/lapse/delayqueue"
+	"github.com/lapse/lapse/internal/stream"
+)
+
+// chore runs a recurring job, on one worker at a time. The job is the only
+// entry of its own delay queue, so the lease picks the worker, and no leader is needed.
+func (w *Worker) chore(queue *delayqueue.Queue, every time.Duration, job func(context.Context) error) {
+	for {
+		var leases []delayqueue.Lease
+		if w.persist(w.stopping, "take a chore", func() (err error) {
+			leases, err = queue.Take(w.stopping, 1, lease)
+			return err
+		}) != nil {
+			return
+		}
+
+		ctx, release := keepLease(w.stopping, queue, leases[0])
+		err := job(ctx)
+		release()
+		wait := every
+		if err != nil {
+			w.complain(ctx, "finish a sweep or a clean-up", err)
+			wait = min(every, time.Second)
+		}
+		_ = queue.Settle(w.working, leases[0].Again(w.clock.now().Add(wait))) // or else the lease runs out
+	}
+}
+
+// scheduleChore makes a chore due by a time; the zero time means now on any clock.
+func scheduleChore(ctx context.Context, queue *delayqueue.Queue, at time.Time) error {
+	_, err := queue.Schedule(ctx, delayqueue.Item{ID: "next", At: at})
+	return err
+}
+
+func (f *Fleet) scheduleChores(ctx context.Context, at time.Time) error {
+	return errors.Join(scheduleChore(ctx, f.sweeps, at), scheduleChore(ctx, f.tidies, at))
+}
+
+// tidy keeps everything within its retention, and clears dead workers away.
+func (w *Worker) tidy(ctx context.Context) error {
+	rdb, ns, keep := w.cfg.Redis, w.terms.Namespace, w.cfg.Retention
+	_, dead, err := w.fleet.rollCall(ctx)
+	return errors.Join(
+		err,
+		w.fleet.forget(ctx, dead...),
+		w.fleet.group.Reap(ctx, 2*workerSilence),
+		stream.Trim(ctx, rdb, ns.Events(), keep.Streams),
+		stream.Trim(ctx, rdb, ns.Outcomes(), keep.Streams),
+		stream.Trim(ctx, rdb, ns.Poison(), keep.Poison),
+		w.store.Prune(ctx, keep.History),
+	)
+}

@@ -1,0 +1,110 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/lapse/lapse/orders"
+)
+
+// Confirmer is asked about orders that are unpaid and overdue, before they are
+// cancelled. It is called under the orders' locks and outside any transaction,
+// from up to 32 goroutines, and may be asked about the same order again.
+//
+// An error, a late answer, or no clear answer for an order all mean
+// [orders.DecideWait].
+type Confirmer interface {
+	Confirm(context.Context, []orders.Question) (map[orders.ID]orders.Decision, error)
+}
+
+// ConfirmFunc makes a function a [Confirmer].
+type ConfirmFunc func(context.Context, []orders.Question) (map[orders.ID]orders.Decision, error)
+
+// Confirm calls f.
+func (f ConfirmFunc) Confirm(ctx context.Context, questions []orders.Question) (map[orders.ID]orders.Decision, error) {
+	return f(ctx, questions)
+}
+
+// hookError is the reason why an order waits for the confirm hook.
+type hookError struct{ cause error }
+
+func (e hookError) Error() string { return "confirm hook: " + e.cause.Error() }
+
+func (e hookError) Unwrap() error { return e.cause }
+
+var (
+	errWait    = errors.New("it answered wait")
+	errUnclear = errors.New("it gave no clear decision for this order")
+)
+
+// confirm returns the orders that may be cancelled, and fills in the verdicts of the others.
+func (w *Worker) confirm(ctx context.Context, verdicts []*orders.Verdict, t *timeouts) (confirmed []*orders.Verdict, err error) {
+	if _, err := w.catchUp(ctx); err != nil {
+		return nil, err
+	}
+	found, err := w.store.Inspect(ctx, idsOf(verdicts))
+	if err != nil {
+		return nil, err
+	}
+	var overdue []*orders.Verdict
+	var questions []orders.Question
+	for i, v := range found {
+		if v.Standing != orders.Overdue {
+			*verdicts[i] = v
+			continue
+		}
+		overdue = append(overdue, verdicts[i])
+		questions = append(questions, orders.Question{OrderID: v.ID, Deadline: v.Deadline.UTC()})
+	}
+	if len(questions) == 0 {
+		return nil, nil
+	}
+	if w.paused.Load() { // the hook may do the cancelling, where the store cannot stop it
+		return nil, orders.ErrPaused
+	}
+	if err := w.store.Asking(ctx, questions); err != nil {
+		return nil, err
+	}
+
+	decisions, hookErr := w.ask(ctx, questions, t)
+	if err := ctx.Err(); err != nil { // the locks are lost, so the answer is dropped
+		return nil, err
+	}
+	var paid, waiting []*orders.Verdict
+	for _, v := range overdue {
+		switch decision := decisions[v.ID]; {
+		case hookErr != nil:
+			v.Standing, v.Err = orders.Failed, hookError{hookErr}
+		case decision == orders.DecideCancel:
+			confirmed = append(confirmed, v)
+		case decision == orders.DecidePaid:
+			paid = append(paid, v)
+		case decision == orders.DecideWait:
+			v.Standing, v.Err = orders.Failed, hookError{errWait}
+			waiting = append(waiting, v)
+		default:
+			v.Standing, v.Err = orders.Failed, hookError{errUnclear}
+		}
+	}
+	if err := w.store.Answered(ctx, idsOf(paid), idsOf(waiting)); err != nil {
+		return nil, err
+	}
+	for _, v := range paid {
+		v.Standing = orders.Settled
+	}
+	return confirmed, nil
+}
+
+func (w *Worker) ask(ctx context.Context, questions []orders.Question, t *timeouts) (map[orders.ID]orders.Decision, error) {
+	ctx, cancel := context.WithTimeout(ctx, w.cfg.ConfirmTimeout)
+	defer cancel()
+	t.asking = time.Now()
+	decisions, err := w.cfg.Confirm.Confirm(ctx, questions)
+	t.answered = time.Now()
+	if ctx.Err() != nil {
+		err = errors.New("no answer within " + w.cfg.ConfirmTimeout.String())
+	}
+	w.meters.asked(ctx, t.answered.Sub(t.asking), err)
+	return decisions, err
+}

@@ -1,0 +1,11 @@
+// Package consumer is the worker. All workers are alike, any number may run,
+// and none leads. Each runs four loops, one per file:
+//
+//   - intake takes events from the stream, on a Watermill Router, to the delay queue;
+//   - expire takes due orders from the queue, locks them, and has the [Store] cancel them;
+//   - sweep takes unpaid orders from the store to the queue, in case an event was lost;
+//   - relay takes outcomes from the store's history to the outcomes stream.
+//
+// A queue entry only says "look at this order then". The store decides, so Redis
+// may lose, repeat or reorder anything without a wrong cancellation.
+package consumer

@@ -1,0 +1,146 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/ThreeDotsLabs/watermill"
+	"github.com/ThreeDotsLabs/watermill/message"
+
+	"github.com/lapse/lapse/delayqueue"
+	"github.com/lapse/lapse/internal/stream"
+	"github.com/lapse/lapse/orders"
+)
+
+// intake moves events from the stream to the store and the queue, until the
+// worker stops. The Router runs a goroutine per message; each hands its message
+// to one batcher, and is acknowledged once that batch is safe.
+func (w *Worker) intake() error {
+	router, err := message.NewRouter(message.RouterConfig{CloseTimeout: drainTimeout}, routerLog{log: w.log})
+	if err != nil {
+		return err
+	}
+	subscriber := stream.NewSubscriber(stream.SubscriberConfig{
+		Group:    func(string) stream.Group { return w.fleet.group },
+		Consumer: w.self.Name,
+		MaxSize:  orders.MaxEventSize,
+		// A loss must be recorded before the events that follow it are read, or
+		// their orders would be held along with the old ones.
+		Joined: w.beat,
+		Logger: w.log,
+	})
+	defer subscriber.Close()
+
+	batcher := stream.Batcher[*message.Message, struct{}]{Size: 1000, Lanes: 2, Flush: w.takeIn}
+	router.AddConsumerHandler("intake", w.terms.Namespace.Events(), subscriber, func(msg *message.Message) error {
+		_, err := batcher.Do(context.Background(), msg)
+		return err
+	})
+	return router.Run(w.stopping)
+}
+
+// takeIn waits out any outage, and sets aside only what is malformed.
+func (w *Worker) takeIn(messages []*message.Message) ([]struct{}, error) {
+	submissions := make([]submission, 0, len(messages))
+	var rejects []reject
+	for _, msg := range messages {
+		entry := stream.EntryOf(msg)
+		event, traceparent, err := decode(entry, msg)
+		if err == nil {
+			event, err = w.store.Admit(event)
+		}
+		if err != nil {
+			rejects = append(rejects, reject{entry, event.OrderID, err})
+			continue
+		}
+		arrival := orders.Arrival{Event: event, Published: stream.EntryID(entry.ID).Time(), Read: w.clock.at(entry.Read)}
+		submissions = append(submissions, submission{arrival, w.traceIntake(traceparent, msg.UUID, event)})
+	}
+
+	err := errors.Join(
+		w.persist(w.stopping, "take in events", func() error {
+			_, err := w.record(w.working, submissions)
+			return err
+		}),
+		w.persist(w.stopping, "set bad events aside", func() error { return w.poison(w.working, rejects) }),
+	)
+	endSubmissions(submissions, err)
+	if err != nil {
+		return nil, context.Canceled // logged already, and the Router logs all other errors per message
+	}
+	w.meters.tookIn(w.working, len(submissions), len(rejects))
+	return nil, nil
+}
+
+// decode reads either form of an event. With an error, the event holds the
+// order's ID if that could be read.
+func decode(entry *stream.Entry, msg *message.Message) (event orders.Event, traceparent string, err error) {
+	fields := orders.Fields{
+		Type: entry.Field("type"), OrderID: entry.Field("order_id"),
+		Deadline: entry.Field("deadline"), Timeout: entry.Field("timeout"),
+	}
+	switch size, payload := entry.Size(), entry.Field("payload"); {
+	case size > orders.MaxEventSize:
+		return orders.Event{OrderID: orders.ID(fields.OrderID)}, "", fmt.Errorf("the entry is %d bytes long; the limit is %d", size, orders.MaxEventSize)
+	case entry.Damage != nil:
+		event, _ = orders.ParseEvent([]byte(payload))
+		return event, "", entry.Damage
+	case !entry.Plain:
+		event, err = orders.ParseEvent(msg.Payload)
+		return event, msg.Metadata.Get("traceparent"), err
+	case payload != "" && fields.OrderID == "":
+		event, _ = orders.ParseEvent([]byte(payload))
+		return event, "", errors.New("the entry has a payload but no _watermill_message_uuid")
+	}
+	event, err = fields.Event()
+	return event, entry.Field("traceparent"), err
+}
+
+// errNotQueued marks events that the store has, but the queue has not.
+var errNotQueued = errors.New("recorded but not queued")
+
+// record gives events to the store, and queues the orders that it wants looked at.
+func (w *Worker) record(ctx context.Context, submissions []submission) ([]orders.Record, error) {
+	if len(submissions) == 0 {
+		return nil, nil
+	}
+	arrivals := make([]orders.Arrival, len(submissions))
+	for i, s := range submissions {
+		arrivals[i] = s.Arrival
+	}
+	records, err := w.store.Record(ctx, arrivals)
+	if err != nil {
+		return nil, err
+	}
+
+	items := make([]delayqueue.Item, 0, len(records))
+	for i, record := range records {
+		if s := submissions[i]; s.Type == orders.TypePaid {
+			if w.terms.Ledger && record.State.Status == orders.StatusCancelled {
+				w.wakeRelay()
+			}
+		} else if !record.LookAt.IsZero() {
+			items = append(items, delayqueue.Item{ID: string(s.OrderID), At: record.LookAt, Note: traceparentOf(s.span)})
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, serverTimeout)
+	defer cancel()
+	if _, err := w.fleet.Queue.Schedule(ctx, items...); err != nil {
+		return records, fmt.Errorf("%w: %w", errNotQueued, err)
+	}
+	return records, nil
+}
+
+// routerLog passes on the Router's errors, and drops its chatter.
+type routerLog struct {
+	watermill.NopLogger
+	log *slog.Logger
+}
+
+func (l routerLog) Error(msg string, err error, _ watermill.LogFields) {
+	l.log.Error(msg, "error", err)
+}
+
+func (l routerLog) With(watermill.LogFields) watermill.LoggerAdapter { return l }

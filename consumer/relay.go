@@ -1,0 +1,71 @@
+package consumer
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/lapse/lapse/internal/stream"
+	"github.com/lapse/lapse/orders"
+)
+
+// lastRelay is how long a stopping worker goes on announcing.
+const lastRelay = 3 * time.Second
+
+// relay announces unsent history whenever it is woken, and once more after ctx
+// ends. What it fails to send stays unsent, and the next pulse wakes it again.
+func (w *Worker) relay(ctx context.Context) {
+	sending, cancel := context.WithCancel(w.working)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastRelay, cancel) })()
+
+	for last := false; !last; {
+		select {
+		case <-w.unsent:
+		case <-ctx.Done():
+			last = true
+		}
+		for more := true; more; {
+			var err error
+			more, err = w.store.Relay(sending, w.announce)
+			w.complain(sending, "announce outcomes", err)
+		}
+	}
+}
+
+func (w *Worker) wakeRelay() {
+	select {
+	case w.unsent <- struct{}{}:
+	default:
+	}
+}
+
+func (w *Worker) announce(ctx context.Context, outcomes []orders.Outcome) (err error) {
+	var spans []trace.Span
+	defer func() {
+		for _, span := range spans {
+			end(span, err)
+		}
+	}()
+	messages := make([]*message.Message, len(outcomes))
+	for i, outcome := range outcomes {
+		payload, err := json.Marshal(outcome)
+		if err != nil {
+			return err
+		}
+		messages[i] = &message.Message{UUID: outcome.ID, Payload: payload}
+		if outcome.Traceparent != "" {
+			span := w.traceAnnouncement(outcome)
+			messages[i].Metadata = message.Metadata{"traceparent": traceparentOf(span)}
+			spans = append(spans, span)
+		}
+	}
+	if err := stream.NewPublisher(w.cfg.Redis).PublishContext(ctx, w.terms.Namespace.Outcomes(), messages...); err != nil {
+		return err
+	}
+	w.meters.announced(ctx, outcomes)
+	return nil
+}

@@ -1,0 +1,63 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/lapse/lapse/orders"
+)
+
+// InvalidEventError is why [Worker.Submit] refused its events.
+type InvalidEventError struct {
+	// Index is the bad event's place among the arguments, from 0.
+	Index int
+	Err   error
+}
+
+func (e *InvalidEventError) Error() string { return fmt.Sprintf("event %d: %v", e.Index+1, e.Err) }
+
+func (e *InvalidEventError) Unwrap() error { return e.Err }
+
+// submission is an event on its way to the store.
+type submission struct {
+	orders.Arrival
+	span trace.Span
+}
+
+// Submit takes in events without the stream, and returns a record for each. In
+// ledger mode they are committed when it returns, so a payment's record says who
+// won the race with the deadline. If one event is invalid, none is taken.
+// Concurrent calls share transactions.
+func (w *Worker) Submit(ctx context.Context, events ...orders.Event) ([]orders.Record, error) {
+	now := w.clock.now()
+	submissions := make([]submission, len(events))
+	for i, event := range events {
+		event, err := w.store.Admit(event)
+		if err != nil {
+			return nil, &InvalidEventError{Index: i, Err: err}
+		}
+		submissions[i].Arrival = orders.Arrival{Event: event, Published: now.Add(time.Duration(i)), Read: now}
+	}
+	for i := range submissions {
+		submissions[i].span = w.traceSubmit(ctx, submissions[i].Event)
+	}
+	records, err := w.submissions.Do(ctx, submissions...)
+	endSubmissions(submissions, err)
+	return records, err
+}
+
+func (w *Worker) recordSubmissions(submissions []submission) ([]orders.Record, error) {
+	records, err := w.record(context.WithoutCancel(w.working), submissions)
+	if w.terms.Ledger && errors.Is(err, errNotQueued) {
+		w.complain(w.working, "queue orders; the sweep will", err)
+		err = nil
+	}
+	if err == nil {
+		w.meters.tookIn(w.working, len(submissions), 0)
+	}
+	return records, err
+}

@@ -1,0 +1,169 @@
+package consumer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/propagation"
+	semconv "go.opentelemetry.io/otel/semconv/v1.43.0"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/lapse/lapse/delayqueue"
+	"github.com/lapse/lapse/internal/stream"
+	"github.com/lapse/lapse/orders"
+)
+
+// An order has two traces. Scheduling joins the checkout's. The timeout is a
+// trace of its own, linked to that one, so that no trace lasts for hours.
+
+func orderID(id orders.ID) attribute.KeyValue { return attribute.String("order.id", string(id)) }
+
+// remote is a context whose parent span is the one that traceparent names, if any.
+func remote(traceparent string) context.Context {
+	if traceparent == "" {
+		return context.Background()
+	}
+	return propagation.TraceContext{}.Extract(context.Background(), propagation.MapCarrier{"traceparent": traceparent})
+}
+
+// traceparentOf is empty unless the span was sampled.
+func traceparentOf(span trace.Span) string {
+	if !span.SpanContext().IsSampled() {
+		return ""
+	}
+	carrier := propagation.MapCarrier{}
+	propagation.TraceContext{}.Inject(trace.ContextWithSpan(context.Background(), span), carrier)
+	return carrier["traceparent"]
+}
+
+func end(span trace.Span, err error) {
+	if err != nil {
+		span.SetStatus(codes.Error, err.Error())
+	}
+	span.End()
+}
+
+func (w *Worker) traceIntake(traceparent, messageID string, event orders.Event) trace.Span {
+	span := w.traceSubmit(remote(traceparent), event, trace.WithSpanKind(trace.SpanKindConsumer))
+	if span.IsRecording() {
+		ns := w.terms.Namespace
+		span.SetName("process " + ns.Events())
+		span.SetAttributes(append(stream.Attributes("process", ns.Events(), messageID), semconv.MessagingConsumerGroupName(ns.Group()))...)
+	}
+	return span
+}
+
+func (w *Worker) traceSubmit(ctx context.Context, event orders.Event, opts ...trace.SpanStartOption) trace.Span {
+	_, span := w.tracer.Start(ctx, "schedule", opts...)
+	if span.IsRecording() {
+		span.SetAttributes(orderID(event.OrderID), attribute.String("order.event", string(event.Type)))
+	}
+	return span
+}
+
+func endSubmissions(submissions []submission, err error) {
+	for i := range submissions {
+		end(submissions[i].span, err)
+	}
+}
+
+func (w *Worker) traceAnnouncement(outcome orders.Outcome) trace.Span {
+	topic := w.terms.Namespace.Outcomes()
+	_, span := w.tracer.Start(remote(outcome.Traceparent), "send "+topic, trace.WithSpanKind(trace.SpanKindProducer),
+		trace.WithAttributes(append(stream.Attributes("send", topic, outcome.ID), orderID(outcome.OrderID))...))
+	return span
+}
+
+// timeouts traces one batch. The steps are shared by its orders, so their times
+// are noted once, and each sampled order's spans are written from them at the end.
+type timeouts struct {
+	w            *Worker
+	batch        trace.Span
+	sampled      map[int]trace.Span // by place in the batch
+	traceparents map[orders.ID]string
+
+	began, locked, asking, answered, judging, judged time.Time
+}
+
+func (w *Worker) traceTimeouts(ctx context.Context, leases []delayqueue.Lease) (context.Context, *timeouts) {
+	t := &timeouts{w: w, began: time.Now(), sampled: map[int]trace.Span{}, traceparents: map[orders.ID]string{}}
+	var links []trace.Link
+	for i, l := range leases {
+		var opts []trace.SpanStartOption
+		if l.Note != "" {
+			opts = append(opts, trace.WithLinks(trace.LinkFromContext(remote(l.Note))))
+		}
+		_, span := w.tracer.Start(context.Background(), "timeout", opts...)
+		if !span.SpanContext().IsValid() { // tracing is off
+			break
+		}
+		if span.SpanContext().IsSampled() {
+			t.sampled[i], t.traceparents[orders.ID(l.ID)] = span, traceparentOf(span)
+			links = append(links, trace.Link{SpanContext: span.SpanContext()})
+		}
+	}
+	ctx, t.batch = w.tracer.Start(ctx, "expire batch", trace.WithLinks(links...),
+		trace.WithAttributes(semconv.MessagingBatchMessageCount(len(leases))))
+	return ctx, t
+}
+
+// context is for logging about the order at a place in the batch.
+func (t *timeouts) context(ctx context.Context, place int) context.Context {
+	if span, ok := t.sampled[place]; ok {
+		return trace.ContextWithSpan(ctx, span)
+	}
+	return ctx
+}
+
+func (t *timeouts) end(verdicts []orders.Verdict, batchErr error) {
+	if errors.Is(batchErr, orders.ErrPaused) {
+		batchErr = nil
+	}
+	for place, span := range t.sampled {
+		// A look that came too soon is not the timeout. Its span is never ended,
+		// and so never exported.
+		if v := &verdicts[place]; v.Standing != orders.Later && v.Standing != orders.Unknown {
+			t.write(span, v, batchErr)
+		}
+	}
+	end(t.batch, batchErr)
+}
+
+func (t *timeouts) write(root trace.Span, v *orders.Verdict, err error) {
+	if v.Standing != "" {
+		err = v.Err
+	}
+	if errors.Is(err, errWait) {
+		err = nil
+	}
+	_, hookFailed := errors.AsType[hookError](err)
+	ctx := trace.ContextWithSpan(context.Background(), root)
+	step := func(name string, from, to time.Time, failed bool, system attribute.KeyValue) {
+		if from.IsZero() || to.IsZero() {
+			return
+		}
+		_, span := t.w.tracer.Start(ctx, name, trace.WithTimestamp(from), trace.WithSpanKind(trace.SpanKindClient),
+			trace.WithAttributes(orderID(v.ID), system))
+		if failed && err != nil {
+			span.SetStatus(codes.Error, err.Error())
+		}
+		span.End(trace.WithTimestamp(to))
+	}
+
+	step("lock", t.began, t.locked, t.judging.IsZero() && t.asking.IsZero(), semconv.DBSystemNameRedis)
+	step("confirm", t.asking, t.answered, hookFailed, attribute.String("peer.service", "confirm hook"))
+	if v.Standing == orders.Cancelled {
+		step("decide", t.judging, v.Decided, false, semconv.DBSystemNamePostgreSQL)
+		step("cancel", v.Decided, t.judged, false, semconv.DBSystemNamePostgreSQL)
+		root.SetAttributes(attribute.Float64("order.lateness_ms", float64(lateness(v, t.w.terms.Grace).Microseconds())/1000))
+	} else if !hookFailed {
+		step("decide", t.judging, t.judged, true, semconv.DBSystemNamePostgreSQL)
+	}
+	root.AddLink(trace.Link{SpanContext: t.batch.SpanContext()})
+	root.SetAttributes(orderID(v.ID), attribute.String("order.outcome", cmp.Or(kindOf(v), "postponed")))
+	end(root, err)
+}

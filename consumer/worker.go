@@ -1,0 +1,153 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/lapse/lapse/internal/stream"
+	"github.com/lapse/lapse/locking"
+	"github.com/lapse/lapse/orders"
+)
+
+const (
+	// lease is how long a dead or frozen worker keeps its queue entries and its locks.
+	lease = 5 * time.Second
+	// drainTimeout is how long work in hand may go on once a worker is told to stop.
+	drainTimeout = 15 * time.Second
+)
+
+// Worker cancels overdue orders. Make one with [New], and run it once.
+type Worker struct {
+	cfg    Config
+	store  Store
+	terms  orders.Terms
+	log    *slog.Logger
+	self   WorkerInfo
+	fleet  *Fleet
+	locker *locking.Locker
+	meters *meters
+	tracer trace.Tracer
+
+	clock     clock
+	health    health
+	paused    atomic.Bool
+	unsent    chan struct{} // wakes the relay
+	seen      seenEpoch
+	complaint sync.Map // what went wrong → when it was last logged
+
+	// stopping ends when the worker should start nothing new, and working when
+	// it should drop what it has in hand.
+	stopping, working context.Context
+	stop, abort       context.CancelFunc
+
+	submissions stream.Batcher[submission, orders.Record]
+	refreshes   stream.Batcher[struct{}, struct{}]
+	barriers    stream.Batcher[struct{}, struct{}]
+}
+
+// New returns a worker. It contacts no server.
+func New(cfg Config) (*Worker, error) {
+	cfg, err := cfg.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	w := &Worker{cfg: cfg, store: cfg.Store, terms: cfg.Store.Terms(), log: cfg.Logger, unsent: make(chan struct{}, 1)}
+	w.tracer = otel.Tracer(instrumentation)
+	w.self = newWorkerInfo(w.terms.Fingerprint)
+	w.stopping, w.stop = context.WithCancel(context.Background())
+	w.working, w.abort = context.WithCancel(context.Background())
+	w.submissions = stream.Batcher[submission, orders.Record]{Size: 1000, Lanes: 2, Flush: w.recordSubmissions}
+	w.refreshes = shared(w.refresh)
+	w.barriers = shared(w.awaitIntake)
+	w.health.set(&w.health.servers, errStarting)
+
+	if w.fleet, err = newFleet(cfg.Redis, w.terms.Namespace, w.clock.now); err != nil {
+		return nil, err
+	}
+	if w.locker, err = locking.New(locking.Config{Nodes: cfg.LockNodes, Lease: lease}); err != nil {
+		return nil, err
+	}
+	w.meters, err = newMeters()
+	return w, err
+}
+
+// Run works until ctx ends. It then finishes and announces what it has in hand,
+// releases its locks, and returns nil. It waits out any outage, so an error means
+// that the servers are set up in a way that it refuses to run on.
+func (w *Worker) Run(ctx context.Context) error {
+	defer w.close()
+	defer context.AfterFunc(ctx, w.stop)()
+	if err := w.preflight(w.stopping); err != nil || w.stopping.Err() != nil {
+		return err
+	}
+	w.log.Info("worker started", "worker", w.self.Name, "namespace", w.terms.Namespace, "ledger", w.terms.Ledger)
+
+	// The first group makes work for the second, which therefore outlasts it.
+	var taking, supporting sync.WaitGroup
+	var intakeErr, lockErr, guardErr error
+	support, endSupport := context.WithCancel(w.working)
+	defer endSupport()
+	taking.Go(func() { intakeErr = w.intake(); w.stop() })
+	taking.Go(w.expire)
+	taking.Go(func() { w.chore(w.fleet.sweeps, w.cfg.SweepEvery, w.sweep) })
+	taking.Go(func() { w.chore(w.fleet.tidies, min(w.cfg.SweepEvery, time.Minute), w.tidy) })
+	taking.Go(func() { lockErr = w.watchLocks(); w.stop() })
+	supporting.Go(func() { w.relay(support) })
+	supporting.Go(func() { w.pulse(support) })
+	if w.cfg.Cutover != nil {
+		supporting.Go(func() { guardErr = w.cfg.Cutover.Run(support); w.stop() })
+	}
+
+	<-w.stopping.Done()
+	defer time.AfterFunc(drainTimeout, w.abort).Stop()
+	taking.Wait()
+	endSupport()
+	supporting.Wait()
+	w.log.Info("worker stopped", "worker", w.self.Name)
+	return errors.Join(intakeErr, lockErr, guardErr)
+}
+
+func (w *Worker) close() {
+	w.stop()
+	w.abort()
+	_ = w.locker.Close()
+	_ = w.fleet.Close()
+}
+
+// shared lets concurrent callers share a call of do that starts after they ask.
+func shared(do func() error) stream.Batcher[struct{}, struct{}] {
+	return stream.Batcher[struct{}, struct{}]{Size: 1 << 20, Lanes: 1, Flush: func([]struct{}) ([]struct{}, error) { return nil, do() }}
+}
+
+// persist repeats do, with back-off, until it succeeds or ctx ends.
+func (w *Worker) persist(ctx context.Context, what string, do func() error) error {
+	for failures := 0; ; failures++ {
+		err := do()
+		if err == nil {
+			return nil
+		}
+		w.complain(ctx, what, err)
+		if !stream.Sleep(ctx, stream.Outage.After(failures)) {
+			return err
+		}
+	}
+}
+
+// complain logs a failure, but each kind only every so often: in an outage every
+// loop fails many times a second.
+func (w *Worker) complain(ctx context.Context, what string, err error) {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return
+	}
+	if last, ok := w.complaint.Load(what); !ok || time.Since(last.(time.Time)) > 10*time.Second {
+		w.complaint.Store(what, time.Now())
+		w.log.WarnContext(ctx, "cannot "+what, "error", err)
+	}
+}
