@@ -1,6 +1,7 @@
 package devstack
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -69,13 +70,12 @@ func (p *Process) signal(sig syscall.Signal) {
 // Serve spawns a server that logs to a file in dir, and returns once ready
 // succeeds. If the server does not come up, the error holds its log.
 func Serve(ctx context.Context, cmd *exec.Cmd, dir string, ready func(context.Context) error) (*Process, error) {
-	name := filepath.Base(cmd.Path)
-	log, err := os.Create(filepath.Join(dir, name+".log"))
+	log, err := os.Create(logFile(dir, cmd))
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
-	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
+	cmd.Dir, cmd.Stdout, cmd.Stderr = cmp.Or(cmd.Dir, dir), log, log
 
 	p, err := Spawn(cmd)
 	if err != nil {
@@ -96,7 +96,7 @@ func Serve(ctx context.Context, cmd *exec.Cmd, dir string, ready func(context.Co
 			p.Kill()
 		}
 		output, _ := os.ReadFile(log.Name())
-		return nil, fmt.Errorf("%s did not start: %w\n%s", name, err, output)
+		return nil, fmt.Errorf("%s did not start: %w\n%s", filepath.Base(cmd.Path), err, output)
 	}
 }
 

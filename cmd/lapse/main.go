@@ -1,0 +1,59 @@
+// Command lapse cancels unpaid orders when their time runs out.
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+	"github.com/redis/go-redis/v9/logging"
+
+	"github.com/lapse/lapse/internal/config"
+	"github.com/lapse/lapse/otel"
+)
+
+type cli struct {
+	Config string `help:"The config file. Default: $$LAPSE_CONFIG, else ./lapse.toml if it exists." placeholder:"FILE"`
+
+	Migrate migrateCmd `cmd:"" group:"Run" help:"Create or upgrade Lapse's own tables."`
+	Worker  workerCmd  `cmd:"" group:"Run" help:"Cancel overdue orders, until SIGTERM or Ctrl-C."`
+
+	Demo demoCmd `cmd:"" group:"Try" help:"Watch Lapse work on throwaway servers, and audit the result."`
+	Dev  devCmd  `cmd:"" group:"Try" help:"Start throwaway servers, and print the variables that point at them."`
+}
+
+func main() {
+	var root cli
+	parser := kong.Must(&root, kong.Name("lapse"),
+		kong.Description("Lapse cancels unpaid orders when their time runs out, and gives back what they held."),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
+	command, err := parser.Parse(os.Args[1:])
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "lapse: %v\nSee `lapse --help`.\n", err)
+		os.Exit(2)
+	}
+	if err := run(command, root.Config); err != nil {
+		fmt.Fprintln(os.Stderr, "lapse:", err)
+		os.Exit(1)
+	}
+}
+
+// run gives a command's Run method what it asks for: a context that the first
+// signal ends, and the config.
+func run(command *kong.Context, configPath string) error {
+	slog.SetDefault(slog.New(otel.WithTraceIDs(slog.NewTextHandler(os.Stderr, nil))))
+	logging.Disable() // go-redis would repeat, unthrottled, the errors that it also returns
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal kills
+	command.BindTo(ctx, (*context.Context)(nil))
+	if err := command.BindToProvider(func() (config.Config, error) { return config.Load(configPath, os.Getenv) }); err != nil {
+		return err
+	}
+	return command.Run()
+}

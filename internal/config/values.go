@@ -1,0 +1,32 @@
+package config
+
+import (
+	"time"
+
+	"github.com/lapse/lapse/orders"
+)
+
+// Duration is a duration as people type it: 90m, 2h, 1d.
+type Duration time.Duration
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := orders.ParseDuration(string(text))
+	*d = Duration(parsed)
+	return err
+}
+
+// since accepts only a time with an offset, quoted or not. Decoded straight into
+// a time.Time, one without would silently take this machine's zone.
+func (c Config) since() (t time.Time, ok bool) {
+	switch since := c.Orders.Since.(type) {
+	case nil:
+		return t, true
+	case time.Time:
+		return since, true
+	case string:
+		t, err := time.Parse(time.RFC3339, since)
+		return t, err == nil
+	}
+	return t, false
+}

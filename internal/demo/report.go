@@ -1,0 +1,63 @@
+package demo
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/lapse/lapse/examples/shop"
+	"github.com/lapse/lapse/orders"
+)
+
+// report sets the shop's books beside what its customers were told, and what
+// Lapse announced.
+type report struct {
+	shop.Audit
+	accepted, refused, announced int64
+}
+
+func (d *Demo) audit(ctx context.Context, crowd *shop.Customers) (r report, err error) {
+	r.accepted, r.refused = crowd.Accepted.Load(), crowd.Refused.Load()
+	if r.Audit, err = d.shop.Audit(ctx); err != nil || r.Pending > 0 {
+		return r, err
+	}
+	entries, err := d.rdb.XRange(ctx, orders.DefaultNamespace.Outcomes(), "-", "+").Result()
+	if err != nil {
+		return r, err
+	}
+	events := map[string]bool{}
+	for _, entry := range entries {
+		var outcome orders.Outcome
+		payload, _ := entry.Values["payload"].(string)
+		if err := json.Unmarshal([]byte(payload), &outcome); err != nil {
+			return r, err
+		}
+		events[outcome.ID] = true
+	}
+	r.announced = int64(len(events))
+	return r, nil
+}
+
+func (r report) write(out io.Writer) (err error) {
+	check := func(holds bool, format string, args ...any) {
+		mark := "ok  "
+		if !holds {
+			mark, err = "FAIL", errors.New("the audit failed")
+		}
+		fmt.Fprintf(out, "  %s  %s\n", mark, fmt.Sprintf(format, args...))
+	}
+	fmt.Fprintln(out, "Audit, from the shop's own tables:")
+	check(r.Paid == r.accepted && r.PaidButCancelled == 0,
+		"paid orders kept      %d of %d; %d more payments came too late and were refused", r.Paid, r.accepted, r.refused)
+	check(r.Pending == 0, "unpaid cancelled      %d; %d left over", r.Cancelled, r.Pending)
+	check(r.CancelledEarly == 0 && r.SettledTwice == 0, "none early or twice   %d early, %d twice", r.CancelledEarly, r.SettledTwice)
+	check(r.UnbalancedSKUs == 0 && r.CouponsNotFreed == 0, "stock balanced        %d SKUs off, %d coupons not freed", r.UnbalancedSKUs, r.CouponsNotFreed)
+	check(r.announced == r.Cancelled, "all announced         %d of %d", r.announced, r.Cancelled)
+	const tenth = 100 * time.Microsecond
+	fmt.Fprintf(out, "        lateness              median %s, p99 %s, worst %s\n",
+		r.MedianLateness.Round(tenth), r.P99Lateness.Round(tenth), r.WorstLateness.Round(tenth))
+	return err
+}
