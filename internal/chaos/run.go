@@ -1,0 +1,153 @@
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lapse/lapse/internal/chaos/shop"
+)
+
+// Plan describes a run. The seed fixes the orders and the schedule of faults,
+// though not how they interleave.
+type Plan struct {
+	shop.Trade
+	// Program is the lapse to test.
+	Program string
+	Mode    shop.Mode
+	Shape   shop.Shape
+	Faults  int
+	// Only names the kinds of fault to use; the default is all.
+	Only []string
+	// Soon is the most that an order may be late.
+	Soon time.Duration
+	// Logs, if set, is a new folder for the workers' logs.
+	Logs   string
+	Logger *slog.Logger
+}
+
+// Deadlines here are seconds away, not hours, and Redis is lost several times a
+// minute, so these two are scaled down too.
+const settings = `
+[orders]
+sweep_every = "3s"
+[retention]
+reannounce = "5s"
+`
+
+// Run trades through the faults, and audits the result. An error means that the
+// run itself failed, or that a worker ended when it should not have.
+func Run(ctx context.Context, p Plan) (report shop.Report, err error) {
+	blows, err := p.schedule()
+	if err != nil {
+		return report, err
+	}
+	r, err := newRig(ctx, setup{program: p.Program, mode: p.Mode, shape: p.Shape, settings: settings, proxied: true})
+	if err != nil {
+		return report, err
+	}
+	defer r.close()
+	defer func() { err = errors.Join(err, r.saveLogs(p.Logs)) }()
+	if err := r.start(ctx, 0, 1, 2); err != nil {
+		return report, err
+	}
+	if p.Mode == shop.API {
+		defer r.attend(ctx, p.Logger)()
+	}
+
+	group, trading := errgroup.WithContext(ctx)
+	group.Go(func() error { return r.shop.Trade(trading, p.Trade) })
+	group.Go(func() error { return p.strike(trading, group, r, blows) })
+	if err := group.Wait(); err != nil {
+		return report, err
+	}
+	p.Logger.Info("auditing")
+	if report, err = r.shop.Audit(ctx, p.Soon); err != nil {
+		return report, err
+	}
+	return report, errors.Join(r.terminate(0), r.terminate(1), r.terminate(2))
+}
+
+// schedule deals from a shuffled deck, so that even a short run has many kinds of fault.
+func (p Plan) schedule() (blows []blow, err error) {
+	deck := faults()
+	if len(p.Only) > 0 {
+		deck = nil
+		for _, name := range p.Only {
+			i := slices.IndexFunc(faults(), func(f fault) bool { return f.name == name })
+			if i < 0 {
+				return nil, fmt.Errorf("there is no fault called %q", name)
+			}
+			deck = append(deck, faults()[i])
+		}
+	}
+	random := rand.New(rand.NewPCG(p.Seed, 2))
+	for i := range p.Faults {
+		if i%len(deck) == 0 {
+			random.Shuffle(len(deck), func(a, b int) { deck[a], deck[b] = deck[b], deck[a] })
+		}
+		f := deck[i%len(deck)]
+		lasts := f.longest/4 + time.Duration(random.Int64N(int64(f.longest*3/4)))
+		blows = append(blows, blow{fault: f, which: random.IntN(workers), lasts: lasts.Round(time.Millisecond)})
+	}
+	return blows, nil
+}
+
+// strike spreads the blows evenly over the orders, so a slow machine gets the same schedule.
+func (p Plan) strike(ctx context.Context, group *errgroup.Group, r *rig, blows []blow) error {
+	var busy [theDatabase + 1][workers]sync.Mutex
+	for i, b := range blows {
+		for r.shop.Placed() < (i+1)*p.Orders/(len(blows)+1) {
+			if err := shop.Sleep(ctx, 10*time.Millisecond); err != nil {
+				return err
+			}
+		}
+		hit := busy[b.part][:1]
+		switch b.part {
+		case aWorker, aLockNode:
+			hit = busy[b.part][b.which : b.which+1]
+		case theLockNodes:
+			hit = busy[aLockNode][:]
+		}
+		group.Go(func() error {
+			for j := range hit {
+				hit[j].Lock()
+				defer hit[j].Unlock()
+			}
+			p.Logger.Info("fault", "number", i+1, "kind", b.name, "lasts", b.lasts, "orders", r.shop.Placed())
+			if err := b.do(ctx, r, b); err != nil {
+				return fmt.Errorf("fault %d, %s: %w", i+1, b.name, err)
+			}
+			return nil
+		})
+	}
+	return nil
+}
+
+// attend plays the operator of a ledger without a hook, until stop is called. A
+// loss of Redis data holds such a ledger; since every payment went through the
+// API, none was lost, and it can be resumed at once.
+func (r *rig) attend(ctx context.Context, log *slog.Logger) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var operator sync.WaitGroup
+	operator.Go(func() {
+		for shop.Sleep(ctx, 500*time.Millisecond) == nil {
+			var held bool
+			if r.shop.DB.QueryRow(ctx, "SELECT isfinite(held_at) FROM lapse.settings").Scan(&held) == nil && held {
+				_, err := r.lapse.Run("resume")
+				log.Info("lapse resume", "error", err)
+			}
+		}
+	})
+	return func() {
+		cancel()
+		operator.Wait()
+	}
+}

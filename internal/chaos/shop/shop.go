@@ -1,0 +1,200 @@
+// Package shop is a shop that orders and pays around its deadlines, and an
+// auditor that checks Lapse's six promises from the shop's rows and the streams.
+// It imports nothing of Lapse and reads none of its tables, so the two cannot
+// share a mistake.
+package shop
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/redis/go-redis/v9"
+)
+
+// The streams of the default namespace.
+const (
+	Events   = "lapse:orders"
+	Outcomes = "lapse:outcomes"
+	poison   = "lapse:poison"
+)
+
+// SKUs is how many products the shop sells, numbered from 0.
+const SKUs = 1000
+
+// Shape names a schema in the folder shapes.
+type Shape string
+
+// The shapes. The ledger modes need Integer.
+const (
+	Integer Shape = "integer"
+	UUID    Shape = "uuid"
+)
+
+// Mode is how the shop works with Lapse.
+type Mode string
+
+// The modes.
+const (
+	// Table lets Lapse cancel the shop's own rows.
+	Table Mode = "table"
+	// API keeps a ledger, and lets the HTTP API decide each payment.
+	API Mode = "api"
+	// Hook keeps a ledger through events, and answers the confirm hook.
+	Hook Mode = "hook"
+)
+
+// Config describes a shop.
+type Config struct {
+	// PostgresURL names an empty database.
+	PostgresURL string
+	Redis       redis.UniversalClient
+	Shape       Shape
+	Mode        Mode
+	// Worker returns the URL of any worker. Only [API] needs it.
+	Worker func() string
+}
+
+// Shop is open from [Open] to [Shop.Close]. All that time it reads the outcomes
+// stream and watches its stock. It waits out any outage of its servers.
+type Shop struct {
+	// DB is the shop's own pool.
+	DB *pgxpool.Pool
+
+	cfg  Config
+	hook *hook
+	api  *http.Client
+
+	placed, announcements atomic.Int64
+	pauses                chan chan struct{}
+	imbalance             atomic.Pointer[Violation] // the first that was seen
+	garbled               atomic.Pointer[Violation]
+	lastBadEvents         []string // their entries' IDs
+
+	stop       context.CancelFunc
+	background sync.WaitGroup
+}
+
+//go:embed sql shapes
+var files embed.FS
+
+// file panics on a name that does not exist: no input can cause that.
+func file(name string) string {
+	text, err := files.ReadFile(name)
+	if err != nil {
+		panic(err)
+	}
+	return string(text)
+}
+
+func sql(name string) string { return file("sql/" + name + ".sql") }
+
+// Open creates the shop's tables.
+func Open(ctx context.Context, cfg Config) (*Shop, error) {
+	if cfg.Shape != Integer && (cfg.Shape != UUID || cfg.Mode != Table) {
+		return nil, fmt.Errorf("%s mode has no shape %q", cfg.Mode, cfg.Shape)
+	}
+	poolCfg, err := pgxpool.ParseConfig(cfg.PostgresURL)
+	if err != nil {
+		return nil, err
+	}
+	poolCfg.MaxConns = 16
+	poolCfg.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe // no plan outlives an empty table
+	poolCfg.ConnConfig.RuntimeParams["jit"] = "off"
+	poolCfg.ConnConfig.RuntimeParams["random_page_cost"] = "1"
+	poolCfg.ConnConfig.RuntimeParams["work_mem"] = "128MB"
+	s := &Shop{cfg: cfg, api: newAPIClient(), pauses: make(chan chan struct{})}
+	if s.DB, err = pgxpool.NewWithConfig(ctx, poolCfg); err != nil {
+		return nil, err
+	}
+	if _, err = s.DB.Exec(ctx, file("shapes/"+string(cfg.Shape)+".sql")+sql("open")); err == nil && cfg.Mode == Hook {
+		s.hook, err = startHook(s.DB)
+	}
+	if err != nil {
+		s.DB.Close()
+		return nil, fmt.Errorf("open the shop: %w", err)
+	}
+	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
+	s.background.Go(func() { s.listen(ctx) })
+	s.background.Go(func() { s.watchStock(ctx) })
+	return s, nil
+}
+
+// Close leaves the Redis client open.
+func (s *Shop) Close() {
+	s.StopWatching()
+	if s.hook != nil {
+		s.hook.close()
+	}
+	s.api.CloseIdleConnections()
+	s.DB.Close()
+}
+
+// StopWatching ends the reading of outcomes and the checks of stock, for
+// measurements that they would disturb. An audit cannot pass after it.
+func (s *Shop) StopWatching() {
+	s.stop()
+	s.background.Wait()
+}
+
+// TOML is the end of the lapse.toml that serves this shop.
+func (s *Shop) TOML() string {
+	switch s.cfg.Mode {
+	case Table:
+		return file("shapes/" + string(s.cfg.Shape) + ".toml")
+	case Hook:
+		return fmt.Sprintf("[confirm]\nurl = %q\nsecret = %q\n", s.hook.server.URL, s.hook.secret)
+	}
+	return ""
+}
+
+func (s *Shop) id(n int) string {
+	if s.cfg.Shape == UUID {
+		return uuid.NewMD5(uuid.Nil, []byte(strconv.Itoa(n))).String()
+	}
+	return strconv.Itoa(n)
+}
+
+func (s *Shop) exec(ctx context.Context, statement string, args ...any) error {
+	return Persist(ctx, statement, func() error {
+		_, err := s.DB.Exec(ctx, sql(statement), args...)
+		return err
+	})
+}
+
+// patience is longer than any outage that the harness causes.
+const patience = 2 * time.Minute
+
+// Persist repeats do until it succeeds, for up to two minutes.
+func Persist(ctx context.Context, what string, do func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		err := do()
+		if err == nil {
+			return nil
+		}
+		if over := Sleep(ctx, 50*time.Millisecond); over != nil {
+			return fmt.Errorf("%s: %w", what, errors.Join(err, over))
+		}
+	}
+}
+
+// Sleep waits for d, or returns why ctx ended.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
