@@ -21,6 +21,11 @@ type cli struct {
 
 	Migrate migrateCmd `cmd:"" group:"Run" help:"Create or upgrade Lapse's own tables."`
 	Worker  workerCmd  `cmd:"" group:"Run" help:"Cancel overdue orders, until SIGTERM or Ctrl-C."`
+	Publish publishCmd `cmd:"" group:"Run" help:"Send one order event, or a file of them."`
+
+	Status statusCmd `cmd:"" group:"On call" help:"Say whether anything is wrong or behind."`
+	Pause  pauseCmd  `cmd:"" group:"On call" help:"Stop all workers from cancelling."`
+	Resume resumeCmd `cmd:"" group:"On call" help:"End a pause, or the hold after a loss of Redis data."`
 
 	Demo demoCmd `cmd:"" group:"Try" help:"Watch Lapse work on throwaway servers, and audit the result."`
 	Dev  devCmd  `cmd:"" group:"Try" help:"Start throwaway servers, and print the variables that point at them."`

@@ -54,7 +54,7 @@ func (workerCmd) Run(ctx context.Context, cfg config.Config) error {
 	}
 
 	// The probes answer from here on, also while the database is away.
-	server, err := admin.Listen(cfg.HTTP.Listen, telemetry.Metrics)
+	server, err := admin.Listen(cfg.HTTP.Listen, cfg.HTTP.Token, telemetry.Metrics)
 	if err != nil {
 		return err
 	}

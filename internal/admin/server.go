@@ -1,7 +1,9 @@
-// Package admin is a worker's HTTP side.
+// Package admin is a worker's HTTP side: probes and metrics for everyone, and
+// the dashboard and whatever else is mounted behind the access rules.
 package admin
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,37 +13,81 @@ import (
 	"time"
 )
 
-// Server serves the probes and the metrics.
+// closeTimeout is how long requests in hand may take to finish.
+const closeTimeout = 2 * time.Second
+
+// Server serves a worker's port.
 type Server struct {
-	http  *http.Server
-	ready atomic.Pointer[func() error]
+	http    *http.Server
+	addr    *net.TCPAddr
+	guarded *http.ServeMux
+	ready   atomic.Pointer[func() error]
 }
 
 // Listen starts serving. The server is not ready until SetReady says so.
-func Listen(addr string, metrics http.Handler) (*Server, error) {
+func Listen(addr, token string, metrics http.Handler) (*Server, error) {
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
 		return nil, fmt.Errorf("http.listen: %w; each worker on a machine needs its own port, and port 0 picks a free one", err)
 	}
-	mux := http.NewServeMux()
-	s := &Server{http: &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}}
+	s := &Server{addr: listener.Addr().(*net.TCPAddr), guarded: http.NewServeMux()}
 	s.SetReady(func() error { return errors.New("the worker is starting") })
+	rules := access{token: token, loopback: s.addr.IP.IsLoopback()}
+
+	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", metrics)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if err := (*s.ready.Load())(); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return
+		if !s.refuseUnready(w) {
+			fmt.Fprintln(w, "ok")
 		}
-		fmt.Fprintln(w, "ok")
 	})
-	slog.Info("listening", "url", "http://"+listener.Addr().String())
+	mux.Handle("/", rules.guard(http.HandlerFunc(s.serveMounted)))
+	s.http = &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
+
+	slog.Info("listening", "url", s.URL())
+	if rules.closed() {
+		slog.Info("only /healthz, /readyz and /metrics are served, because http.listen is not loopback and http.token is not set")
+	}
 	go s.http.Serve(listener) //nolint:errcheck // it returns when closed
 	return s, nil
+}
+
+// URL is where the server listens.
+func (s *Server) URL() string { return "http://" + s.addr.String() }
+
+// Mount serves [http.ServeMux] patterns behind the access rules. It may be
+// called at any time.
+func (s *Server) Mount(handler http.Handler, patterns ...string) {
+	for _, pattern := range patterns {
+		s.guarded.Handle(pattern, handler)
+	}
+}
+
+// serveMounted answers 503 rather than 404 for what a starting worker has yet
+// to mount, so that clients try again.
+func (s *Server) serveMounted(w http.ResponseWriter, r *http.Request) {
+	if _, pattern := s.guarded.Handler(r); pattern != "" || !s.refuseUnready(w) {
+		s.guarded.ServeHTTP(w, r)
+	}
 }
 
 // SetReady sets what /readyz asks.
 func (s *Server) SetReady(ready func() error) { s.ready.Store(&ready) }
 
-// Close stops serving.
-func (s *Server) Close() error { return s.http.Close() }
+func (s *Server) refuseUnready(w http.ResponseWriter) (refused bool) {
+	err := (*s.ready.Load())()
+	if err != nil {
+		w.Header().Set("Retry-After", "1")
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+	}
+	return err != nil
+}
+
+// Close stops serving, once the requests in hand are answered.
+func (s *Server) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	_ = s.http.Shutdown(ctx) // Close ends what is left
+	return s.http.Close()
+}

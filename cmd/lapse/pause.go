@@ -1,0 +1,38 @@
+package main
+
+import (
+	"context"
+
+	"github.com/lapse/lapse/internal/config"
+	"github.com/lapse/lapse/internal/oncall"
+)
+
+type pauseCmd struct{ reporting }
+
+func (pauseCmd) Help() string {
+	return `The pause is kept in PostgreSQL, so it works without Redis and outlasts restarts. Workers go on reading events and announcing outcomes.
+
+Example:
+    lapse pause`
+}
+
+func (c pauseCmd) Run(ctx context.Context, cfg config.Config) error {
+	return c.report(ctx, cfg, func(desk *oncall.Desk) (oncall.Report, error) {
+		return oncall.Done{Message: "Paused. No worker starts a cancellation until `lapse resume`."}, desk.Pause(ctx)
+	})
+}
+
+type resumeCmd struct{ reporting }
+
+func (resumeCmd) Help() string {
+	return `It also ends the hold that a loss of Redis data put on the ledger, so send the lost payments again first.
+
+Example:
+    lapse resume`
+}
+
+func (c resumeCmd) Run(ctx context.Context, cfg config.Config) error {
+	return c.report(ctx, cfg, func(desk *oncall.Desk) (oncall.Report, error) {
+		return oncall.Done{Message: "Resumed."}, desk.Resume(ctx)
+	})
+}

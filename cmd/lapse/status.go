@@ -1,0 +1,27 @@
+package main
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/lapse/lapse/internal/config"
+	"github.com/lapse/lapse/internal/oncall"
+)
+
+type statusCmd struct{ reporting }
+
+func (statusCmd) Help() string {
+	return `If PostgreSQL or Redis is away, it prints the rest and exits 1.
+
+Example:
+    lapse status --json | jq .healthy`
+}
+
+func (c statusCmd) Run(ctx context.Context, cfg config.Config) error {
+	var status oncall.Status
+	err := c.report(ctx, cfg, func(desk *oncall.Desk) (oncall.Report, error) {
+		status = desk.Status(ctx)
+		return status, nil
+	})
+	return cmp.Or(err, status.Err())
+}

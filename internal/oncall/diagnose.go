@@ -1,0 +1,106 @@
+package oncall
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lapse/lapse/consumer"
+	"github.com/lapse/lapse/orders/postgres"
+)
+
+// behind is the delay from which a loop counts as not keeping up. It is longer
+// than taking over from a dead worker takes.
+const behind = 15 * time.Second
+
+// Problem is something wrong, in words.
+type Problem struct {
+	// Stopped is true if it keeps orders in general from being cancelled.
+	Stopped bool   `json:"stopped"`
+	Text    string `json:"text"`
+}
+
+// diagnose lists what is wrong, worst first.
+func diagnose(s Status, sweepEvery time.Duration) []Problem {
+	problems := []Problem{}
+	for _, text := range stoppages(s) {
+		problems = append(problems, Problem{Stopped: true, Text: text})
+	}
+	for _, text := range slices.Concat(delays(s, sweepEvery), stuckOrders(s), weakSpots(s)) {
+		problems = append(problems, Problem{Text: text})
+	}
+	return problems
+}
+
+type findings []string
+
+func (f *findings) add(holds bool, format string, args ...any) {
+	if holds {
+		*f = append(*f, fmt.Sprintf(format, args...))
+	}
+}
+
+func stoppages(s Status) (f findings) {
+	f.add(s.Database == nil, "PostgreSQL cannot be read: %s.", s.PostgresError)
+	f.add(s.Redis == nil, "Redis cannot be read: %s.", s.RedisError)
+	if s.Database != nil {
+		f.add(s.Paused, "Cancelling was paused %s ago; `lapse resume` starts it again.", Span(s.age(s.PausedAt)))
+		f.add(s.HeldForLoss > 0, "Redis lost data %s ago, perhaps with unread payments, so Lapse holds %s; send the payments again, then run `lapse resume`.",
+			Span(s.age(s.LossAt)), heldForLoss(s.HeldForLoss))
+	}
+	f.add(s.LocksError != "", "No order can be locked: %s.", s.LocksError)
+	if s.Redis != nil {
+		f.add(len(s.Workers) == 0, "No worker is running; start one with `lapse worker`.")
+		if len(f) == 0 && !slices.ContainsFunc(s.Workers, func(w consumer.WorkerInfo) bool { return w.Problem == "" }) {
+			f.add(true, "No worker is ready: %s.", s.Workers[0].Problem)
+		}
+	}
+	return f
+}
+
+func delays(s Status, sweepEvery time.Duration) (f findings) {
+	if s.Redis != nil {
+		f.add(s.QueueDelay() > behind, "Cancelling is %s behind, with %s due.", Span(s.QueueDelay()), Count(s.Queue.Due, "order"))
+		f.add(s.age(s.BacklogSince) > behind, "Intake is %s behind, with %s to read.", Span(s.age(s.BacklogSince)), Count(s.Backlog, "event"))
+	}
+	if s.Database != nil {
+		f.add(s.age(s.UnannouncedSince) > behind, "Nothing has been announced for %s, with %s to send.",
+			Span(s.age(s.UnannouncedSince)), Count(s.Unannounced, "outcome"))
+		f.add(s.age(s.SweptAt) > 3*sweepEvery+time.Minute, "No sweep has finished for %s, so an order whose event was lost would be missed.",
+			Span(s.age(s.SweptAt)))
+	}
+	return f
+}
+
+func stuckOrders(s Status) (f findings) {
+	if s.Database != nil {
+		f.add(s.HookFailing > 0, "The confirm hook is failing or too slow for %s; see `lapse failures`.", Count(s.HookFailing, "order"))
+		f.add(s.Failing > 0, "%s cannot be cancelled; see `lapse failures`.", Count(s.Failing, "order"))
+		f.add(s.HeldForEvent > 0, "Lapse holds %s because of malformed events; see `lapse failures`.", Count(s.HeldForEvent, "order"))
+	}
+	if s.Redis != nil {
+		f.add(s.Poison > 0, "%s could not be understood; see `lapse poison`.", Count(s.Poison, "event"))
+	}
+	return f
+}
+
+func weakSpots(s Status) (f findings) {
+	for _, node := range s.LockNodes {
+		f.add(!node.Up && s.LocksError == "", "The lock node %s is down; the others are a majority.", node.Addr)
+	}
+	if s.Redis != nil {
+		f.add(s.MappingsDiffer, "The workers' mappings differ, so they may disagree about an order; give them all the same config.")
+		explained := len(stoppages(s)) > 0
+		for _, w := range s.Workers {
+			f.add(w.Problem != "" && !explained, "The worker %s is not ready: %s.", w.Name, w.Problem)
+		}
+	}
+	return f
+}
+
+func heldForLoss(n int) string {
+	if n >= postgres.MaxHeldCount {
+		return "at least " + Count(n, "order")
+	}
+	return Count(n, "order")
+}

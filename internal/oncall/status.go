@@ -1,0 +1,227 @@
+package oncall
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/lapse/lapse/consumer"
+	"github.com/lapse/lapse/orders"
+	"github.com/lapse/lapse/orders/postgres"
+)
+
+// failuresShown is how many of the oldest failures a status holds.
+const failuresShown = 10
+
+// Status is the state of a deployment. The part that a server knows is nil, and
+// missing from the JSON, while that server is away.
+type Status struct {
+	Namespace orders.Namespace `json:"namespace"`
+	// Mode is "table" or "ledger".
+	Mode string `json:"mode"`
+	// At is by the database's clock, if it answered.
+	At       time.Time `json:"at"`
+	Healthy  bool      `json:"healthy"`
+	Problems []Problem `json:"problems"`
+	// OldestOverdue is in seconds: the greater of the queue's delay and the failures' age.
+	OldestOverdue float64 `json:"oldest_overdue_seconds"`
+
+	*Database
+	PostgresError string `json:"postgres_error,omitempty"`
+	*Redis
+	RedisError string     `json:"redis_error,omitempty"`
+	LockNodes  []LockNode `json:"lock_nodes"`
+	LocksError string     `json:"locks_error,omitempty"`
+}
+
+// Database is what PostgreSQL knows.
+type Database struct {
+	Paused bool `json:"paused"`
+	postgres.Overview
+	OldestFailures []postgres.FailureRecord `json:"oldest_failures"`
+	// FailingSince is when the first of those came due.
+	FailingSince time.Time `json:"failing_since,omitzero"`
+}
+
+// Redis is what the queue's Redis knows.
+type Redis struct {
+	Workers        []consumer.WorkerInfo `json:"workers"`
+	MappingsDiffer bool                  `json:"mappings_differ"`
+	Queue          Queue                 `json:"queue"`
+	// Backlog counts the events that no worker has finished with.
+	Backlog      int       `json:"backlog"`
+	BacklogSince time.Time `json:"backlog_since,omitzero"`
+	Poison       int       `json:"poison"`
+}
+
+// Queue counts the orders that are to be looked at. A paid order stays in it
+// until its deadline.
+type Queue struct {
+	// Waiting orders are in no worker's hands; Due counts those whose time has come.
+	Waiting    int       `json:"waiting"`
+	Due        int       `json:"due"`
+	Leased     int       `json:"leased"`
+	BackingOff int       `json:"backing_off"`
+	Earliest   time.Time `json:"earliest,omitzero"`
+}
+
+// LockNode is a lock node, as seen from here.
+type LockNode struct {
+	Addr  string `json:"addr"`
+	Up    bool   `json:"up"`
+	Error string `json:"error,omitempty"`
+}
+
+// Status reports whatever can be read within two seconds.
+func (d *Desk) Status(ctx context.Context) Status {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var nodes []LockNode
+	var locksErr error
+	var locks sync.WaitGroup
+	locks.Go(func() { nodes, locksErr = d.readLocks(ctx) })
+	s := d.read(ctx)
+	locks.Wait()
+	s.LockNodes, s.LocksError = nodes, describe(locksErr)
+	s.Problems = diagnose(s, d.cfg.Orders.SweepEvery.Duration)
+	s.Healthy = len(s.Problems) == 0
+	return s
+}
+
+// Err says which of PostgreSQL and Redis could not be read.
+func (s Status) Err() error {
+	var errs []error
+	if s.Database == nil {
+		errs = append(errs, fmt.Errorf("cannot read PostgreSQL: %s", s.PostgresError))
+	}
+	if s.Redis == nil {
+		errs = append(errs, fmt.Errorf("cannot read Redis: %s", s.RedisError))
+	}
+	return errors.Join(errs...)
+}
+
+// read asks PostgreSQL and Redis at once, so that neither waits for the other.
+func (d *Desk) read(ctx context.Context) Status {
+	s := Status{Namespace: d.cfg.Namespace, Mode: "table", At: time.Now().UTC()}
+	if d.ledger() {
+		s.Mode = "ledger"
+	}
+	var both sync.WaitGroup
+	var postgresErr, redisErr error
+	both.Go(func() { s.Database, postgresErr = d.readDatabase(ctx) })
+	both.Go(func() { s.Redis, redisErr = d.readRedis(ctx) })
+	both.Wait()
+	s.PostgresError, s.RedisError = describe(postgresErr), describe(redisErr)
+	if s.Database != nil {
+		s.At = s.Now
+	}
+	s.OldestOverdue = max(s.QueueDelay(), s.FailureAge()).Seconds()
+	return s
+}
+
+// QueueDelay is how long the head of the queue has been due. An order that the
+// sweep found counts from then.
+func (s Status) QueueDelay() time.Duration {
+	if s.Redis == nil {
+		return 0
+	}
+	return s.age(s.Queue.Earliest)
+}
+
+// FailureAge is how long the oldest failing order has been overdue. The queue
+// cannot tell, because it holds such an order under the time of its next try.
+func (s Status) FailureAge() time.Duration {
+	if s.Database == nil {
+		return 0
+	}
+	return s.age(s.FailingSince)
+}
+
+// age is 0 for the zero time and for the future.
+func (s Status) age(t time.Time) time.Duration {
+	if t.IsZero() {
+		return 0
+	}
+	return max(0, s.At.Sub(t))
+}
+
+func (d *Desk) readDatabase(ctx context.Context) (*Database, error) {
+	store, err := d.own.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	db := &Database{OldestFailures: []postgres.FailureRecord{}}
+	if db.Overview, err = store.Overview(ctx, consumer.WaitReason()); err != nil {
+		return nil, err
+	}
+	db.Paused = !db.PausedAt.IsZero()
+	if db.Failing+db.HookFailing+db.HookWaiting > 0 {
+		if db.OldestFailures, err = store.Failures(ctx, failuresShown); err != nil {
+			return nil, err
+		}
+		db.FailingSince = d.failingSince(ctx, db.OldestFailures)
+	}
+	return db, nil
+}
+
+// failingSince goes by the orders' deadlines, and where those cannot be read, by
+// their first failures.
+func (d *Desk) failingSince(ctx context.Context, failures []postgres.FailureRecord) time.Time {
+	if len(failures) == 0 {
+		return time.Time{}
+	}
+	since := failures[0].First
+	store, err := d.mapped.open(ctx)
+	if err != nil {
+		return since
+	}
+	verdicts, _ := store.Inspect(ctx, idsOf(failures))
+	for _, v := range verdicts {
+		if due := v.Deadline.Add(d.grace()); v.Standing == orders.Overdue && due.Before(since) {
+			since = due.UTC()
+		}
+	}
+	return since
+}
+
+func idsOf(failures []postgres.FailureRecord) []orders.ID {
+	ids := make([]orders.ID, len(failures))
+	for i, f := range failures {
+		ids[i] = f.OrderID
+	}
+	return ids
+}
+
+func (d *Desk) readRedis(ctx context.Context) (*Redis, error) {
+	workers, err := d.fleet.Workers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r := &Redis{Workers: append([]consumer.WorkerInfo{}, workers...)}
+	r.MappingsDiffer = slices.ContainsFunc(workers, func(w consumer.WorkerInfo) bool { return w.Mapping != workers[0].Mapping })
+	stats, err := d.fleet.Queue.Stats(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r.Queue = Queue{Waiting: stats.Waiting, Due: stats.Due, Leased: stats.Leased, BackingOff: stats.BackingOff, Earliest: stats.Earliest.UTC()}
+	var errs [3]error
+	r.Backlog, errs[0] = d.fleet.Backlog(ctx)
+	r.BacklogSince, errs[1] = d.fleet.BacklogSince(ctx)
+	r.Poison, errs[2] = d.fleet.PoisonCount(ctx)
+	if err := errors.Join(errs[:]...); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func (d *Desk) readLocks(ctx context.Context) ([]LockNode, error) {
+	health, err := d.locker.Health(ctx)
+	nodes := make([]LockNode, len(health.Nodes))
+	for i, node := range health.Nodes {
+		nodes[i] = LockNode{Addr: node.Addr, Up: node.Err == nil, Error: describe(node.Err)}
+	}
+	return nodes, err
+}

@@ -1,0 +1,61 @@
+package oncall
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+)
+
+// Number groups digits: 12,345.
+func Number(n int) string { return humanize.Comma(int64(n)) }
+
+// Count is a number of things: "1 order", "2,000 orders".
+func Count(n int, thing string) string { return Number(n) + " " + english.PluralWord(n, thing, "") }
+
+// Span is a duration, as exact as a person cares about.
+func Span(d time.Duration) string {
+	const day = 24 * time.Hour
+	pair := func(large, small time.Duration, largeName, smallName string) string {
+		return strings.TrimSuffix(fmt.Sprintf("%d %s %d %s", d/large, largeName, d%large/small, smallName), " 0 "+smallName)
+	}
+	switch d = max(d, 0); {
+	case d < time.Second:
+		return fmt.Sprintf("%d ms", d.Milliseconds())
+	case d < 10*time.Second:
+		return humanize.FtoaWithDigits(d.Seconds(), 1) + " s"
+	case d < time.Minute:
+		return fmt.Sprintf("%d s", d/time.Second)
+	case d < time.Hour:
+		return pair(time.Minute, time.Second, "min", "s")
+	case d < day:
+		return pair(time.Hour, time.Minute, "h", "min")
+	}
+	return pair(day, time.Hour, "d", "h")
+}
+
+// Relative says when t is, seen from now: "5 s ago", "in 2 h".
+func Relative(t, now time.Time) string {
+	if t.After(now) {
+		return "in " + Span(t.Sub(now))
+	}
+	return Span(now.Sub(t)) + " ago"
+}
+
+// Printable spells out the characters that would steer a terminal, break a
+// line, or change the direction of the text around them.
+func Printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return out.String()
+}

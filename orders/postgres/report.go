@@ -1,0 +1,108 @@
+package postgres
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/lapse/lapse/orders"
+)
+
+const (
+	// MaxHeldCount is where [Overview.HeldForLoss] stops counting.
+	MaxHeldCount = 10_000
+	// activitySample is how many transactions of each period [Store.Activity] reads.
+	activitySample = 200
+)
+
+// Overview is the state of a deployment, as far as PostgreSQL knows it.
+type Overview struct {
+	// Now is the database's clock.
+	Now      time.Time `json:"-"`
+	PausedAt time.Time `json:"paused_at,omitzero"`
+	// SweptAt is when the last sweep ended, and LeftAlone how many overdue orders
+	// it passed over because of [Config.Since].
+	SweptAt   time.Time `json:"swept_at,omitzero"`
+	LeftAlone int       `json:"left_alone"`
+
+	// LossAt is when a loss of Redis data put the ledger on hold, if it still is.
+	LossAt       time.Time `json:"redis_loss_at,omitzero"`
+	HeldForLoss  int       `json:"held_for_redis_loss"`
+	HeldForEvent int       `json:"held_for_bad_event"`
+
+	// Unannounced counts outcomes. UnannouncedSince is when the first of them
+	// happened, or when any was last announced if that is later.
+	Unannounced      int       `json:"unannounced"`
+	UnannouncedSince time.Time `json:"unannounced_since,omitzero"`
+
+	// Orders that raise an error in the database, that the confirm hook gives no
+	// answer about, and that it has answered "wait" for.
+	Failing     int `json:"failing"`
+	HookFailing int `json:"hook_failing"`
+	HookWaiting int `json:"hook_waiting"`
+}
+
+// Overview reads only Lapse's own tables. A hook's failure with waitReason counts as a "wait".
+func (s *Store) Overview(ctx context.Context, waitReason string) (o Overview, err error) {
+	err = s.get(ctx, ownRows, "Overview", []any{waitReason, MaxHeldCount},
+		instant{&o.Now}, instant{&o.PausedAt}, instant{&o.SweptAt}, &o.LeftAlone, instant{&o.LossAt}, &o.HeldForLoss, &o.HeldForEvent,
+		&o.Unannounced, instant{&o.UnannouncedSince}, &o.Failing, &o.HookFailing, &o.HookWaiting)
+	return o, err
+}
+
+// FailureRecord is an order's last failure, and how long it has been failing.
+type FailureRecord struct {
+	orders.Failure
+	Attempts int       `json:"attempts"`
+	First    time.Time `json:"first_at"`
+	Last     time.Time `json:"last_at"`
+}
+
+func scanFailure(row pgx.CollectableRow) (f FailureRecord, err error) {
+	err = row.Scan((*string)(&f.OrderID), &f.Reason, &f.Hook, &f.Attempts, instant{&f.First}, instant{&f.Last})
+	return f, err
+}
+
+// Failures lists the orders that have been failing longest.
+func (s *Store) Failures(ctx context.Context, limit int) ([]FailureRecord, error) {
+	return list(ctx, s, manyRows, "OldestFailures", scanFailure, limit)
+}
+
+// Held lists ledger orders that [Store.Hold] has stopped.
+func (s *Store) Held(ctx context.Context, limit int) ([]orders.State, error) {
+	return list(ctx, s, ownRows, "HeldOrders", scanState, limit)
+}
+
+// Period is what was cancelled in a stretch of time.
+type Period struct {
+	Start     time.Time
+	Cancelled int
+	// Median and P95 are of lateness, over one order of each transaction.
+	Median, P95 time.Duration
+}
+
+// Activity describes the last n whole periods, of whole seconds each. Its cost
+// does not grow with history: in a period of many transactions, it reads the
+// first few and estimates the rest.
+func (s *Store) Activity(ctx context.Context, length time.Duration, n int) ([]Period, error) {
+	late := func(seconds float64) time.Duration {
+		return max(0, time.Duration(seconds*float64(time.Second))-s.cfg.Grace)
+	}
+	return list(ctx, s, ownRows, "Activity", func(row pgx.CollectableRow) (p Period, err error) {
+		var lateness []float64
+		if err = row.Scan(instant{&p.Start}, &p.Cancelled, &lateness); len(lateness) == 2 {
+			p.Median, p.P95 = late(lateness[0]), late(lateness[1])
+		}
+		return p, err
+	}, int(length.Seconds()), n, activitySample)
+}
+
+// instant scans a timestamptz as UTC, and NULL as the zero time.
+type instant struct{ into *time.Time }
+
+func (i instant) ScanTimestamptz(t pgtype.Timestamptz) error {
+	*i.into = t.Time.UTC()
+	return nil
+}

@@ -1,0 +1,72 @@
+{{/* Nothing here reads the shop's tables, or more of history than is unsent or sampled. */}}
+
+{{/* $1 is the reason that a confirm hook's "wait" is recorded with; $2 is where
+     counting the orders held for a loss of Redis data stops. */}}
+{{define "Overview"}}
+SELECT clock_timestamp(), s.paused_at, s.swept_at, s.left_alone, nullif(s.held_at, '-infinity'),
+    (SELECT count(*) FROM (
+        SELECT FROM {{.Schema}}.ledger
+        WHERE s.held_at > '-infinity' AND idle_since IS NULL AND held IS NULL AND known_at <= s.held_at LIMIT $2) lost),
+    (SELECT count(*) FROM {{.Schema}}.ledger WHERE held IS NOT NULL),
+    coalesce(u.outcomes, 0),
+    CASE WHEN u.outcomes > 0 THEN greatest(u.since, (SELECT max(sent_at) FROM {{.Schema}}.history)) END,
+    f.*
+FROM {{.Schema}}.settings s,
+    (SELECT sum(size) AS outcomes, min(at) AS since FROM {{.Schema}}.history WHERE sent_at IS NULL) u,
+    (SELECT count(*) FILTER (WHERE NOT hook), count(*) FILTER (WHERE hook AND reason <> $1), count(*) FILTER (WHERE hook AND reason = $1)
+     FROM {{.Schema}}.failures) f
+{{end}}
+
+{{define "failure"}}SELECT order_id, reason, hook, attempts, first_at, last_at FROM {{.Schema}}.failures{{end}}
+
+{{define "OldestFailures"}}
+{{template "failure" .}} ORDER BY first_at, order_id LIMIT $1
+{{end}}
+
+{{define "FailureOf"}}
+{{template "failure" .}} WHERE order_id = $1
+{{end}}
+
+{{define "HeldOrders"}}
+SELECT {{template "state" .}} FROM {{.Schema}}.ledger o WHERE held IS NOT NULL ORDER BY id LIMIT $1
+{{end}}
+
+{{/* An order's last 20 outcomes, oldest first, each with its index in its row of history. */}}
+{{define "HistoryOf"}}
+SELECT h.id, n - 1, h.type, h.at, h.deadlines[n], coalesce(h.traceparents[n], ''), h.sent_at IS NOT NULL
+FROM (SELECT seq FROM {{.Schema}}.history_orders WHERE order_id = $1 ORDER BY seq DESC LIMIT 20) i
+    JOIN {{.Schema}}.history h USING (seq), array_position(h.order_ids, $1::text) n
+ORDER BY seq
+{{end}}
+
+{{define "ConfirmedPaid"}}
+SELECT EXISTS (SELECT FROM {{.Schema}}.confirmations WHERE order_id = $1 AND paid)
+{{end}}
+
+{{/* Whether order $1 is open, whether it is paid, and its deadline. This alone runs the mapping. */}}
+{{define "RowOf"}}
+SELECT {{template "open" .}} IS TRUE, {{template "paid" .}} IS TRUE,
+    CASE WHEN {{template "open" .}} THEN {{template "deadline" .}} END
+FROM {{.Table}} o WHERE {{template "id" .}} = $1::text::{{.IDType}} LIMIT 1
+{{end}}
+
+{{/* The last $2 whole periods of $1 seconds: when each began, its cancellations,
+     and their median and 95th percentile of seconds past the deadline. At most
+     $3 rows of each are read. Past that, the span of its sequence numbers says
+     how many rows it has. */}}
+{{define "Activity"}}
+SELECT began,
+    coalesce(CASE WHEN sample.rows < $3 THEN sample.orders ELSE sample.orders * greatest(sample.rows, 1 - sample.first + (
+        SELECT seq FROM {{.Schema}}.history WHERE at < ended ORDER BY at DESC LIMIT 1)) / sample.rows END, 0)::bigint,
+    sample.lateness
+FROM generate_series($2::integer, 1, -1) ago,
+    to_timestamp((floor(extract(epoch FROM now()) / $1::integer) - ago) * $1) began,
+    LATERAL (SELECT began + make_interval(secs => $1) AS ended) period,
+    LATERAL (
+        SELECT count(*) AS rows, min(seq) AS first, sum(size) FILTER (WHERE type = 'order.cancelled') AS orders,
+            percentile_disc(ARRAY[0.5, 0.95]) WITHIN GROUP (ORDER BY date_part('epoch', at - deadlines[1 + seq % size]))
+                FILTER (WHERE type = 'order.cancelled') AS lateness
+        FROM (SELECT * FROM {{.Schema}}.history WHERE at >= began AND at < ended ORDER BY at LIMIT $3) h
+    ) sample
+ORDER BY began
+{{end}}
