@@ -1,0 +1,151 @@
+package consumer_test
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/require"
+
+	"github.com/lapse/lapse/consumer"
+	"github.com/lapse/lapse/delayqueue"
+	"github.com/lapse/lapse/internal/testenv"
+	"github.com/lapse/lapse/locking"
+	"github.com/lapse/lapse/orders"
+)
+
+func TestAnOrderLockedByTheShopWaits(t *testing.T) {
+	f := newFixture(t, tableMode())
+	f.start(consumer.Config{})
+	require.NoError(t, f.rdb.HSet(t.Context(), "lapse:lock:order:7", "java-client:1", 1).Err())
+	f.run("INSERT INTO orders (id, due) VALUES (7, now())")
+	f.add("type", "order.created", "order_id", "007")
+	f.place(8, 8, 500*time.Millisecond)
+	f.awaitCancelled("8")
+
+	require.NoError(t, f.rdb.Del(t.Context(), "lapse:lock:order:7").Err())
+	f.awaitCancelled("7", "8")
+}
+
+func TestAnOrderThatIsNotCommittedYetIsLookedForAgain(t *testing.T) {
+	f := newFixture(t, tableMode())
+	f.start(consumer.Config{})
+	f.publish(orders.Created("1", time.Time{}))
+	f.awaitEntry("1", "was not found twice", func(e delayqueue.Entry, _ bool) bool { return e.Attempts >= 2 })
+	f.run("INSERT INTO orders (id, due) VALUES (1, now())")
+	f.awaitCancelled("1")
+}
+
+func TestAFailingOrderBacksOffWhileTheSweepRunsAndThenRecovers(t *testing.T) {
+	f := newFixture(t, tableMode())
+	f.run("INSERT INTO orders (id, due, divisor) VALUES (1, now(), 0), (2, now(), 1)")
+	f.start(consumer.Config{SweepEvery: 50 * time.Millisecond})
+	f.awaitCancelled("2")
+	f.awaitEntry("1", "failed three times", func(e delayqueue.Entry, _ bool) bool { return e.Attempts >= 3 })
+	require.Equal(t, 1, f.number("SELECT count(*) FROM lapse.failures WHERE reason LIKE '%division by zero%' AND last_at >= first_at + interval '2.5 s'"))
+
+	f.run("UPDATE orders SET divisor = 1")
+	f.awaitCancelled("1", "2")
+	f.await("SELECT count(*) FROM lapse.failures", 0)
+}
+
+func TestTheSweepPullsAShortenedDeadlineForward(t *testing.T) {
+	f := newFixture(t, tableMode())
+	f.start(consumer.Config{SweepEvery: 100 * time.Millisecond})
+	f.place(1, 2, time.Hour)
+	f.awaitEntry("1", "is queued", func(_ delayqueue.Entry, found bool) bool { return found })
+	f.run("UPDATE orders SET due = now() WHERE id = 1")
+	f.run("INSERT INTO orders (id, due) VALUES (3, now() - interval '1 year')")
+	f.await("SELECT left_alone FROM lapse.settings", 1)
+	f.awaitCancelled("1")
+}
+
+func TestWithoutAMajorityOfLockNodesCancellingWaits(t *testing.T) {
+	f := newFixture(t, tableMode())
+	var nodes []redis.UniversalClient
+	frozen := testenv.Redis(t)
+	dead := testenv.Redis(t)
+	for _, url := range []string{testenv.Redis(t).URL(), frozen.URL(), dead.URL()} {
+		node, err := locking.Dial(url)
+		require.NoError(t, err)
+		t.Cleanup(func() { _ = node.Close() })
+		nodes = append(nodes, node)
+	}
+	worker, _ := f.start(consumer.Config{LockNodes: nodes})
+	dead.Kill()
+	f.place(1, 1, 0)
+	f.awaitCancelled("1")
+
+	frozen.Freeze()
+	testenv.Until(t, "the worker says why it is not ready", func() bool { return errors.Is(worker.Ready(), locking.ErrNoQuorum) })
+	f.place(2, 2, 0)
+	f.awaitEntry("2", "is put back", func(e delayqueue.Entry, found bool) bool { return found && time.Since(e.At) > 300*time.Millisecond })
+	f.awaitCancelled("1")
+	frozen.Thaw()
+	f.awaitCancelled("1", "2")
+}
+
+func TestMaxRateIsSharedAndCountsOnlyCancellations(t *testing.T) {
+	f := newFixture(t, tableMode())
+	f.start(consumer.Config{MaxRate: 100})
+	f.start(consumer.Config{MaxRate: 100})
+	require.NoError(t, f.store.Pause(t.Context()))
+	// Counted against the cap, the paid orders alone would outlast the test's patience.
+	f.place(1, 7000, 0)
+	f.run("UPDATE orders SET status = 'paid' WHERE id > 200")
+	require.NoError(t, f.store.Resume(t.Context()))
+	f.await("SELECT count(closed_at) FROM orders", 200)
+	f.awaitIdle()
+	require.GreaterOrEqual(t, f.number("SELECT (1000 * extract(epoch FROM max(closed_at) - min(closed_at)))::integer FROM orders"), 1000)
+}
+
+// aheadStore is a database whose clock is an hour ahead of the worker's and Redis's.
+type aheadStore struct {
+	consumer.Store
+	looked atomic.Bool
+}
+
+func (s *aheadStore) Pulse(ctx context.Context) (orders.Pulse, error) {
+	pulse, err := s.Store.Pulse(ctx)
+	pulse.Now = pulse.Now.Add(time.Hour)
+	return pulse, err
+}
+
+func (s *aheadStore) Cancel(ctx context.Context, batch orders.Batch) ([]orders.Verdict, error) {
+	s.looked.Store(true)
+	return s.Store.Cancel(ctx, batch)
+}
+
+func TestTheQueueRunsOnTheDatabasesClock(t *testing.T) {
+	f := newFixture(t, tableMode())
+	store := &aheadStore{Store: f.store}
+	f.start(consumer.Config{Store: store})
+	f.place(1, 1, 59*time.Minute)
+	testenv.Until(t, "the order is looked at", store.looked.Load)
+	require.Empty(t, f.announced(), "the real database still decides")
+}
+
+func TestAStoppingWorkerFinishesAnnouncesAndUnlocks(t *testing.T) {
+	f := newFixture(t, tableMode())
+	asked, answer := make(chan struct{}), make(chan struct{})
+	worker, stop := f.start(consumer.Config{Confirm: consumer.ConfirmFunc(func(context.Context, []orders.Question) (map[orders.ID]orders.Decision, error) {
+		close(asked)
+		<-answer
+		return map[orders.ID]orders.Decision{"1": orders.DecideCancel}, nil
+	})})
+	f.place(1, 1, 0)
+	<-asked
+	go stop()
+	testenv.Until(t, "the worker is stopping", func() bool { return worker.Ready() != nil })
+	close(answer)
+	stop()
+
+	require.Len(t, f.announced(), 1)
+	require.Empty(t, f.rdb.Keys(t.Context(), "lapse:lock:*").Val())
+	workers, err := f.fleet.Workers(t.Context())
+	require.NoError(t, err)
+	require.Empty(t, workers)
+}

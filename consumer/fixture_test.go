@@ -1,0 +1,175 @@
+package consumer_test
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/lapse/lapse/consumer"
+	"github.com/lapse/lapse/delayqueue"
+	"github.com/lapse/lapse/internal/devstack"
+	"github.com/lapse/lapse/internal/testenv"
+	"github.com/lapse/lapse/orders"
+	"github.com/lapse/lapse/orders/postgres"
+	"github.com/lapse/lapse/producer"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+// fixture is a shop with its own database and Redis. Its sweep runs only when a
+// worker starts, so that a test shows which path did the work.
+type fixture struct {
+	*testing.T
+	db     *pgxpool.Pool
+	server *devstack.Redis
+	rdb    *redis.Client
+	store  *postgres.Store
+	fleet  *consumer.Fleet
+}
+
+func tableMode() *postgres.Mapping {
+	return &postgres.Mapping{
+		Table: "orders", ID: "id", Unpaid: "o.status = 'pending'", Deadline: "o.due",
+		Cancel: "status = 'cancelled', closed_at = clock_timestamp(), divisor = 1 / o.divisor",
+	}
+}
+
+func newFixture(t *testing.T, mapping *postgres.Mapping, redisArgs ...string) *fixture {
+	t.Parallel()
+	f := &fixture{T: t, server: testenv.Redis(t, redisArgs...)}
+	f.rdb = testenv.Client(t, f.server)
+	var err error
+	f.db, err = postgres.Connect(t.Context(), testenv.Database(t))
+	require.NoError(t, err)
+	t.Cleanup(f.db.Close)
+	_, err = postgres.Migrate(t.Context(), f.db, orders.DefaultNamespace)
+	require.NoError(t, err)
+	f.run("CREATE TABLE orders (id integer PRIMARY KEY, status text DEFAULT 'pending', due timestamptz, closed_at timestamptz, divisor integer DEFAULT 1)")
+	f.store, err = postgres.Open(t.Context(), f.db, postgres.Config{Mapping: mapping, Since: time.Now().Add(-time.Hour)})
+	require.NoError(t, err)
+	f.fleet, err = consumer.NewFleet(f.rdb, orders.DefaultNamespace)
+	require.NoError(t, err)
+	return f
+}
+
+func (f *fixture) worker(cfg consumer.Config) *consumer.Worker {
+	cfg.Redis, cfg.Logger = testenv.Client(f, f.server), slog.New(slog.NewTextHandler(f.Output(), nil))
+	if cfg.Store == nil {
+		cfg.Store = f.store
+	}
+	if cfg.SweepEvery == 0 {
+		cfg.SweepEvery = time.Hour
+	}
+	worker, err := consumer.New(cfg)
+	require.NoError(f, err)
+	return worker
+}
+
+// start runs a worker, and returns once its first sweep is over.
+func (f *fixture) start(cfg consumer.Config) (_ *consumer.Worker, stop func()) {
+	f.run("UPDATE lapse.settings SET swept_at = NULL")
+	worker := f.worker(cfg)
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { assert.NoError(f, worker.Run(ctx)) })
+	stop = func() { cancel(); running.Wait() }
+	f.Cleanup(stop)
+	f.await("SELECT count(swept_at) FROM lapse.settings", 1)
+	return worker, stop
+}
+
+func (f *fixture) run(sql string, args ...any) {
+	f.Helper()
+	_, err := f.db.Exec(f.Context(), sql, args...)
+	require.NoError(f, err)
+}
+
+func (f *fixture) number(sql string) (n int) {
+	f.Helper()
+	require.NoError(f, f.db.QueryRow(f.Context(), sql).Scan(&n))
+	return n
+}
+
+func (f *fixture) await(sql string, want int) {
+	f.Helper()
+	testenv.Until(f, sql+" gives "+strconv.Itoa(want), func() bool { return f.number(sql) == want })
+}
+
+// place adds the orders from first to last, due after d, and publishes their events.
+func (f *fixture) place(first, last int, d time.Duration) {
+	due := time.Now().Add(d)
+	f.run("INSERT INTO orders (id, due) SELECT n, $3 FROM generate_series($1::integer, $2) n", first, last, due)
+	var events []orders.Event
+	for n := first; n <= last; n++ {
+		events = append(events, orders.Created(orders.ID(strconv.Itoa(n)), due))
+	}
+	f.publish(events...)
+}
+
+func (f *fixture) publish(events ...orders.Event) {
+	require.NoError(f, producer.New(f.rdb, orders.DefaultNamespace).Publish(f.Context(), events...))
+}
+
+func (f *fixture) add(fields ...string) {
+	require.NoError(f, f.rdb.XAdd(f.Context(), &redis.XAddArgs{Stream: "lapse:orders", Values: fields}).Err())
+}
+
+// announced lists the distinct outcomes on the stream, oldest first.
+func (f *fixture) announced() (all []orders.Outcome) {
+	seen := map[string]bool{}
+	for _, entry := range f.rdb.XRange(f.Context(), "lapse:outcomes", "-", "+").Val() {
+		var outcome orders.Outcome
+		require.NoError(f, json.Unmarshal([]byte(entry.Values["payload"].(string)), &outcome))
+		if !seen[outcome.ID] {
+			seen[outcome.ID], all = true, append(all, outcome)
+		}
+	}
+	return all
+}
+
+// awaitCancelled waits until the orders are announced, and checks that no other was.
+func (f *fixture) awaitCancelled(want ...orders.ID) {
+	f.Helper()
+	var got []orders.ID
+	testenv.Until(f, "the orders are announced", func() bool {
+		got = nil
+		for _, outcome := range f.announced() {
+			if outcome.Type == orders.TypeCancelled {
+				got = append(got, outcome.OrderID)
+			}
+		}
+		return !slices.ContainsFunc(want, func(id orders.ID) bool { return !slices.Contains(got, id) })
+	})
+	require.ElementsMatch(f, want, got)
+}
+
+func (f *fixture) awaitEntry(id string, what string, holds func(entry delayqueue.Entry, found bool) bool) (entry delayqueue.Entry) {
+	f.Helper()
+	testenv.Until(f, "order "+id+" "+what, func() bool {
+		var found bool
+		var err error
+		entry, found, err = f.fleet.Queue.Lookup(f.Context(), id)
+		require.NoError(f, err)
+		return holds(entry, found)
+	})
+	return entry
+}
+
+func (f *fixture) awaitIdle() {
+	f.Helper()
+	testenv.Until(f, "nothing is left to do", func() bool {
+		backlog, _ := f.fleet.Backlog(f.Context())
+		stats, err := f.fleet.Queue.Stats(f.Context())
+		return err == nil && backlog+stats.Due+stats.Leased == 0
+	})
+}

@@ -1,0 +1,158 @@
+package consumer_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/ThreeDotsLabs/watermill-redisstream/pkg/redisstream"
+	"github.com/ThreeDotsLabs/watermill/message"
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/require"
+
+	"github.com/lapse/lapse/consumer"
+	"github.com/lapse/lapse/internal/testenv"
+	"github.com/lapse/lapse/orders"
+)
+
+func TestBothFormsInAndTheStockSubscriberOut(t *testing.T) {
+	f := newFixture(t, tableMode())
+	f.start(consumer.Config{})
+	f.run("INSERT INTO orders (id, due) SELECT n, now() + interval '300 ms' FROM generate_series(1, 4) n")
+
+	stock, err := redisstream.NewPublisher(redisstream.PublisherConfig{Client: testenv.Client(t, f.server)}, nil)
+	require.NoError(t, err)
+	msg := message.NewMessage("m1", []byte(`{"type":"order.created","order_id":1,"timeout":"300ms","note":"ignored"}`))
+	msg.Metadata.Set("source", "test")
+	require.NoError(t, stock.Publish("lapse:orders", msg))
+	f.add("type", "order.created", "order_id", "002", "deadline", "2020-01-01T00:00:00Z")
+	f.add("type", "order.created", "order_id", "3")
+	f.publish(orders.DeadlineChanged("4", time.Now()))
+	f.awaitCancelled("1", "2", "3", "4")
+	require.Zero(t, f.number("SELECT count(*) FROM orders WHERE closed_at < due"), "an event's deadline is only a hint")
+
+	sub, err := redisstream.NewSubscriber(redisstream.SubscriberConfig{Client: testenv.Client(t, f.server), ConsumerGroup: "shop"}, nil)
+	require.NoError(t, err)
+	defer sub.Close()
+	messages, err := sub.Subscribe(t.Context(), "lapse:outcomes")
+	require.NoError(t, err)
+	for _, want := range f.announced() {
+		msg := <-messages
+		require.Equal(t, want.ID, msg.UUID)
+		require.Contains(t, string(msg.Payload), `"type":"order.cancelled","order_id":"`+string(want.OrderID)+`","at":"`)
+		msg.Ack()
+	}
+}
+
+func TestBadEventsAreSetAsideWholeAndTheNextIsHandled(t *testing.T) {
+	f := newFixture(t, tableMode())
+	f.start(consumer.Config{})
+	bad := map[string][]string{
+		"order_id is missing":     {"hello", "world"},
+		"not a valid integer":     {"type", "order.created", "order_id", "99999999999"},
+		"is not text":             {"type", "order.created", "order_id", "1\x00"},
+		"not an RFC 3339 time":    {"type", "order.created", "order_id", "1", "deadline", "tomorrow"},
+		"not JSON":                {"_watermill_message_uuid", "u", "payload", "{"},
+		"unmarshal metadata":      {"_watermill_message_uuid", "u", "metadata", "\xc1", "payload", "{}"},
+		"no _watermill_message_u": {"payload", `{"type":"order.paid","order_id":1}`},
+		"the limit is 65536":      {"_watermill_message_uuid", "u", "payload", strings.Repeat(" ", 70_000)},
+	}
+	for _, fields := range bad {
+		f.add(fields...)
+	}
+	f.place(1, 1, 0)
+	f.awaitCancelled("1")
+	f.awaitIdle()
+
+	poison := f.rdb.XRange(t.Context(), "lapse:poison", "-", "+").Val()
+	require.Len(t, poison, len(bad))
+	for _, entry := range poison {
+		for reason, fields := range bad {
+			if strings.Contains(entry.Values["reason"].(string), reason) {
+				require.Equal(t, fields[len(fields)-1], entry.Values[fields[len(fields)-2]])
+				delete(bad, reason)
+			}
+		}
+	}
+	require.Empty(t, bad)
+}
+
+// stalledStore fails to record events until it is let go.
+type stalledStore struct {
+	consumer.Store
+	stalled  atomic.Bool
+	refusals atomic.Int64
+}
+
+func (s *stalledStore) Record(ctx context.Context, arrivals []orders.Arrival) ([]orders.Record, error) {
+	if s.stalled.Load() {
+		s.refusals.Add(1)
+		return nil, errors.New("the database is away")
+	}
+	return s.Store.Record(ctx, arrivals)
+}
+
+func TestLedgerPaymentsInABacklogComeBeforeTimeouts(t *testing.T) {
+	f := newFixture(t, nil)
+	store := &stalledStore{Store: f.store}
+	f.start(consumer.Config{Store: store})
+	require.NoError(t, f.store.Pause(t.Context()))
+	f.publish(orders.Created("paid", time.Now()), orders.Created("unpaid", time.Now()))
+	f.await("SELECT count(*) FROM lapse.ledger", 2)
+
+	store.stalled.Store(true)
+	f.publish(orders.Paid("paid"))
+	require.NoError(t, f.store.Resume(t.Context()))
+	testenv.Until(t, "the worker has had its chance to cancel", func() bool { return store.refusals.Load() > 5 })
+	require.Empty(t, f.announced())
+
+	store.stalled.Store(false)
+	f.awaitCancelled("unpaid")
+	f.awaitIdle()
+	require.Equal(t, 1, f.number("SELECT count(*) FROM lapse.ledger WHERE status = 'paid'"))
+	require.Zero(t, f.rdb.XLen(t.Context(), "lapse:poison").Val(), "an outage poisons nothing")
+}
+
+func TestLedgerHoldsAnOrderWhoseEventIsMalformed(t *testing.T) {
+	f := newFixture(t, nil)
+	f.publish(orders.Created("doubtful", time.Now()), orders.Created("plain", time.Now()))
+	f.add("type", "order.payed", "order_id", "doubtful")
+	f.start(consumer.Config{})
+	f.awaitCancelled("plain")
+	states, err := f.store.States(t.Context(), "doubtful")
+	require.NoError(t, err)
+	require.Contains(t, states[0].Held, "order.payed")
+
+	f.publish(orders.Paid("plain"), orders.Paid("plain"))
+	testenv.Until(t, "the late money is announced", func() bool { return len(f.announced()) > 1 })
+	f.awaitIdle()
+	require.Len(t, f.announced(), 2)
+	require.Equal(t, orders.TypePaidLate, f.announced()[1].Type)
+}
+
+func TestADeadConsumersEntriesAreTakenOver(t *testing.T) {
+	f := newFixture(t, nil)
+	f.publish(orders.Created("1", time.Now()))
+	require.NoError(t, f.rdb.XGroupCreate(t.Context(), "lapse:orders", "lapse:workers", "0").Err())
+	require.NoError(t, f.rdb.XReadGroup(t.Context(), &redis.XReadGroupArgs{Group: "lapse:workers", Consumer: "dead", Streams: []string{"lapse:orders", ">"}}).Err())
+	f.start(consumer.Config{})
+	f.awaitCancelled("1")
+}
+
+func TestSubmitTakesAllOrNothing(t *testing.T) {
+	f := newFixture(t, nil)
+	worker, _ := f.start(consumer.Config{})
+	_, err := worker.Submit(t.Context(), orders.Created("1", time.Now()), orders.DeadlineChanged("1", time.Time{}))
+	require.ErrorContains(t, err, "event 2: deadline is missing")
+	require.Zero(t, f.number("SELECT count(*) FROM lapse.ledger"))
+
+	_, err = worker.Submit(t.Context(), orders.Created("1", time.Now()))
+	require.NoError(t, err)
+	f.awaitCancelled("1")
+	records, err := worker.Submit(t.Context(), orders.Paid("1"))
+	require.NoError(t, err)
+	require.Equal(t, orders.StatusCancelled, records[0].State.Status)
+}
