@@ -3,8 +3,6 @@
 package config
 
 import (
-	"time"
-
 	"github.com/lapse/lapse/consumer"
 	"github.com/lapse/lapse/orders"
 	"github.com/lapse/lapse/orders/postgres"
@@ -96,12 +94,13 @@ func (c Config) Store() postgres.Config {
 	since, _ := c.since()
 	store := postgres.Config{
 		Namespace: c.Namespace,
-		Grace:     time.Duration(c.Orders.Grace),
-		Timeout:   time.Duration(c.Orders.Timeout),
+		Grace:     c.Orders.Grace.Duration,
+		Timeout:   c.Orders.Timeout.Duration,
 		Since:     since,
 	}
 	if t := c.Orders.Table; t != nil {
 		store.Mapping = &postgres.Mapping{Table: t.Name, ID: t.ID, Unpaid: t.Unpaid, Deadline: t.Deadline, Cancel: t.Cancel, Paid: t.Paid, Then: t.Then}
+		store.Mapping.PaymentsLockOrder = t.PaymentsLockOrder
 		for _, r := range t.Release {
 			store.Mapping.Release = append(store.Mapping.Release, postgres.Release{Table: r.Table, Key: r.columns(), Column: r.Column, Amounts: r.Amounts})
 		}
@@ -113,14 +112,14 @@ func (c Config) Store() postgres.Config {
 func (c Config) Worker() consumer.Config {
 	return consumer.Config{
 		ConfirmBatch:   c.Confirm.Batch,
-		ConfirmTimeout: time.Duration(c.Confirm.Timeout),
-		SweepEvery:     time.Duration(c.Orders.SweepEvery),
+		ConfirmTimeout: c.Confirm.Timeout.Duration,
+		SweepEvery:     c.Orders.SweepEvery.Duration,
 		MaxRate:        c.Orders.MaxRate,
 		Retention: consumer.Retention{
-			Streams:    time.Duration(c.Retention.Streams),
-			Poison:     time.Duration(c.Retention.Poison),
-			History:    time.Duration(c.Retention.History),
-			Reannounce: time.Duration(c.Retention.Reannounce),
+			Streams:    c.Retention.Streams.Duration,
+			Poison:     c.Retention.Poison.Duration,
+			History:    c.Retention.History.Duration,
+			Reannounce: c.Retention.Reannounce.Duration,
 		},
 	}
 }

@@ -53,8 +53,8 @@ func Parse(r io.Reader, getenv func(string) string) (Config, error) {
 
 	c := Config{Namespace: orders.DefaultNamespace}
 	c.HTTP.Listen = "127.0.0.1:8780"
-	c.Orders.Timeout = Duration(postgres.DefaultTimeout)
-	c.Orders.SweepEvery = Duration(consumer.DefaultSweepEvery)
+	c.Orders.Timeout.Duration = postgres.DefaultTimeout
+	c.Orders.SweepEvery.Duration = consumer.DefaultSweepEvery
 	if err := toml.NewDecoder(strings.NewReader(string(text))).DisallowUnknownFields().Decode(&c); err != nil {
 		return Config{}, explain(err)
 	}
@@ -85,12 +85,24 @@ func (c Config) validate() error {
 	if err := c.Namespace.Validate(); err != nil {
 		errs = append(errs, fmt.Errorf("namespace: %w", err))
 	}
+	for _, d := range []struct {
+		key string
+		Duration
+	}{
+		{"orders.timeout", c.Orders.Timeout}, {"orders.grace", c.Orders.Grace}, {"orders.sweep_every", c.Orders.SweepEvery},
+		{"confirm.timeout", c.Confirm.Timeout}, {"retention.streams", c.Retention.Streams}, {"retention.poison", c.Retention.Poison},
+		{"retention.history", c.Retention.History}, {"retention.reannounce", c.Retention.Reannounce},
+	} {
+		if d.invalid != nil {
+			return fmt.Errorf("%s: %w", d.key, d.invalid)
+		}
+	}
 	_, _, err := net.SplitHostPort(c.HTTP.Listen)
 	refuse(err != nil, `http.listen: must be a host and a port, such as "127.0.0.1:8780"`)
 	_, ok := c.since()
 	refuse(!ok, "orders.since: must be a time with an offset, such as 2027-01-01T00:00:00Z")
-	refuse(c.Orders.Timeout == 0, "orders.timeout: must be more than 0s")
-	refuse(c.Orders.SweepEvery == 0, "orders.sweep_every: must be more than 0s")
+	refuse(c.Orders.Timeout.Duration == 0, "orders.timeout: must be more than 0s")
+	refuse(c.Orders.SweepEvery.Duration == 0, "orders.sweep_every: must be more than 0s")
 	refuse(c.Orders.MaxRate != 0 && !(c.Orders.MaxRate >= 0.001), "orders.max_rate: must be at least 0.001, or 0 for no cap")
 	refuse(c.Confirm.Batch < 0, "confirm.batch: cannot be negative")
 	refuse(c.Confirm.URL != "" && c.Confirm.Secret == "", "confirm.secret: missing; set it, or LAPSE_CONFIRM_SECRET")

@@ -6,14 +6,18 @@ import (
 	"github.com/lapse/lapse/orders"
 )
 
-// Duration is a duration as people type it: 90m, 2h, 1d.
-type Duration time.Duration
+// Duration is a duration as people type it: 90m, 2h, 1d. Being a struct, it
+// cannot be decoded from a bare number, which would count nanoseconds.
+type Duration struct {
+	time.Duration
+	invalid error
+}
 
-// UnmarshalText implements [encoding.TextUnmarshaler].
+// UnmarshalText implements [encoding.TextUnmarshaler]. It keeps an error for
+// validate, because the decoder does not always say which key it was reading.
 func (d *Duration) UnmarshalText(text []byte) error {
-	parsed, err := orders.ParseDuration(string(text))
-	*d = Duration(parsed)
-	return err
+	d.Duration, d.invalid = orders.ParseDuration(string(text))
+	return nil
 }
 
 // since accepts only a time with an offset, quoted or not. Decoded straight into
