@@ -1,0 +1,131 @@
+// Package eventfile reads order events from JSON Lines, and from CSV as
+// databases and spreadsheets export it, in constant memory. It takes every
+// spelling that has one meaning, and refuses to guess at the others: a misread
+// deadline or ID cancels the wrong order.
+package eventfile
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
+
+	"github.com/lapse/lapse/orders"
+)
+
+// headSize is how much of a file is looked at to tell its format and find its header.
+const headSize = 64 << 10
+
+// Options say what a file cannot. Errors name them as the flags of `lapse publish`.
+type Options struct {
+	Zone  Zone
+	Dates DateOrder
+	// Columns names the columns of a CSV file that has no header.
+	Columns []string
+	// Deadline or Timeout is for the events that name neither.
+	Deadline, Timeout string
+	// Ledger refuses what only a table-mode worker could act on.
+	Ledger bool
+}
+
+// Read yields each line's event, or an error that names the line. After an error
+// it goes on, if the next line can still be found.
+func (o Options) Read(r io.Reader) iter.Seq2[orders.Event, error] {
+	return func(yield func(orders.Event, error) bool) {
+		text, head, err := decode(r)
+		switch start := strings.TrimSpace(head); {
+		case err != nil:
+			yield(orders.Event{}, err)
+		case start == "":
+			yield(orders.Event{}, errors.New("it is empty"))
+		case strings.ContainsRune(head, 0):
+			yield(orders.Event{}, errors.New("it holds a NUL byte, so it is not UTF-8 text; save a workbook as CSV, and unpack an archive"))
+		case start[0] == '[':
+			yield(orders.Event{}, errors.New("it is a JSON array; write one event a line, as `jq -c '.[]'` does"))
+		case start[0] == '{':
+			o.readJSON(text, yield)
+		default:
+			o.readCSV(text, head, yield)
+		}
+	}
+}
+
+// decode returns all of r as UTF-8 whose lines end in a newline, and a copy of its start.
+func decode(r io.Reader) (text io.Reader, head string, err error) {
+	buffered := bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), headSize)
+	peeked, err := buffered.Peek(headSize)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, "", err
+	}
+	if head = string(peeked); strings.Contains(head, "\n") {
+		return buffered, head, nil
+	}
+	// Excel's "CSV (Macintosh)" ends its lines with a carriage return alone.
+	return transform.NewReader(buffered, runes.Map(carriageToNewline)), strings.Map(carriageToNewline, head), nil
+}
+
+func carriageToNewline(r rune) rune {
+	if r == '\r' {
+		return '\n'
+	}
+	return r
+}
+
+func onLine(line int, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("line %d: %w", line, err)
+}
+
+// Event reads one event as people write it, by respelling it for package orders.
+func (o Options) Event(f orders.Fields) (_ orders.Event, err error) {
+	if strings.ContainsRune(f.OrderID, utf8.RuneError) {
+		return orders.Event{}, fmt.Errorf("order_id %.60q is not UTF-8; save the file in that encoding", f.OrderID)
+	}
+	kind, known := TypeOf(f.Type)
+	if known {
+		f.Type = string(kind)
+	}
+	if f.Deadline == "" && f.Timeout == "" && kind != orders.TypePaid {
+		f.Deadline, f.Timeout = o.Deadline, o.Timeout
+	}
+	if f.Deadline != "" {
+		if f.Deadline, err = o.respell(f.Deadline); err != nil {
+			return orders.Event{}, err
+		}
+	} else if o.Ledger && kind == orders.TypeDeadlineChanged && f.Timeout == "" {
+		return orders.Event{}, errors.New("the new deadline is missing; only a config with [orders.table] may leave it out")
+	}
+	return f.Event()
+}
+
+// TypeOf reads an event's type in any case, with or without "order.".
+func TypeOf(name string) (orders.Type, bool) {
+	switch strings.TrimPrefix(plain(name), "order") {
+	case "created":
+		return orders.TypeCreated, true
+	case "paid":
+		return orders.TypePaid, true
+	case "deadlinechanged":
+		return orders.TypeDeadlineChanged, true
+	}
+	return "", false
+}
+
+// plain makes "Order ID", "order_id" and "orderId" one name.
+func plain(name string) string {
+	return strings.Map(func(r rune) rune {
+		if strings.ContainsRune(" _-.\t\r\n\u00a0\ufeff", r) {
+			return -1
+		}
+		return r
+	}, strings.ToLower(name))
+}
