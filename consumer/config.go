@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/lapse/lapse/orders"
 )
 
 // Config describes a worker. Only Redis and Store are needed. The caller closes
@@ -91,8 +93,20 @@ func (c Config) withDefaults() (Config, error) {
 		return c, errors.New("consumer: no size, rate or duration in Config can be negative")
 	case r.History <= r.Streams:
 		return c, fmt.Errorf("retention.history (%s) must be longer than retention.streams (%s), or an event could outlive its order", r.History, r.Streams)
-	case c.Store.Terms().ShopCancels && c.Confirm == nil:
-		return c, errors.New("orders.table.cancel: missing, and there is no confirm hook to do the cancelling")
 	}
-	return c, nil
+	return c, VetTerms(c.Store.Terms(), c.Confirm != nil)
+}
+
+// VetTerms says why a worker with or without a confirm hook refuses a store.
+func VetTerms(terms orders.Terms, hook bool) error {
+	switch {
+	case hook:
+	case terms.ShopCancels:
+		return errors.New("orders.table.cancel: missing, and there is no confirm hook to do the cancelling")
+	case terms.Unguarded != "":
+		return fmt.Errorf("orders.table.unpaid: reads %s, so an order could be paid in the moment that it is cancelled; "+
+			"install and enable there the guard that `lapse guard --table TABLE --column COLUMN` prints, or set a confirm hook (confirm.url), "+
+			"or, if every payment locks the order's row and tests that it is open, set orders.table.payments_lock_order = true", terms.Unguarded)
+	}
+	return nil
 }

@@ -12,6 +12,9 @@ type Terms struct {
 	// ShopCancels is true when the mapping has no cancel, so that only a
 	// confirm hook can cancel an order.
 	ShopCancels bool
+	// Unguarded names the tables that the mapping reads to tell whether an order
+	// is paid, if a write to them might not lock the order's row.
+	Unguarded string
 	// Grace is added to every deadline.
 	Grace time.Duration
 	// Fingerprint differs between stores that would treat an order differently.

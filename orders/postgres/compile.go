@@ -17,6 +17,8 @@ type compiled struct {
 	scope
 	ids      idType
 	counters []counter
+	// unguarded becomes [orders.Terms.Unguarded].
+	unguarded string
 }
 
 // counter is a Release, with what the catalog says about it.
@@ -52,6 +54,9 @@ func compile(ctx context.Context, pool *pgxpool.Pool, sc scope) (c compiled, err
 		return c, err
 	}
 	if err := c.checkFragments(ctx, p); err != nil {
+		return c, err
+	}
+	if c.unguarded, err = p.unguarded(ctx, sc); err != nil {
 		return c, err
 	}
 	for i, release := range sc.Release {

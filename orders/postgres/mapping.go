@@ -27,6 +27,9 @@ type Mapping struct {
 	Then []string
 	// Release lists the counters to give back, in the transaction that cancels.
 	Release []Release
+	// PaymentsLockOrder is the operator's word that every payment locks the
+	// order's row and tests that it is open, so that no [Guard] is needed.
+	PaymentsLockOrder bool
 }
 
 // Release is a counter, such as stock, to which cancelled orders give back.
@@ -95,5 +98,7 @@ func ledgerMapping(schema string) Mapping {
 		Deadline: "coalesce(o.changed_deadline, o.created_deadline)",
 		Cancel:   "status = 'cancelled', idle_since = clock_timestamp()",
 		Paid:     "o.paid_at IS NOT NULL",
+
+		PaymentsLockOrder: true,
 	}
 }

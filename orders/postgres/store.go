@@ -63,6 +63,10 @@ func Open(ctx context.Context, pool *pgxpool.Pool, cfg Config) (*Store, error) {
 	if err := checkSchema(ctx, pool, sc); err != nil {
 		return nil, err
 	}
+	return newStore(ctx, pool, cfg, sc)
+}
+
+func newStore(ctx context.Context, pool *pgxpool.Pool, cfg Config, sc scope) (*Store, error) {
 	c, err := compile(ctx, pool, sc)
 	if err != nil {
 		return nil, err
@@ -78,6 +82,7 @@ func (s *Store) Terms() orders.Terms {
 		Namespace:   s.Namespace,
 		Ledger:      s.isLedger(),
 		ShopCancels: s.Mapping.Cancel == "",
+		Unguarded:   s.unguarded,
 		Grace:       s.cfg.Grace,
 		Fingerprint: fmt.Sprintf("%x", sum[:4]),
 	}

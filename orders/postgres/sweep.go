@@ -16,12 +16,9 @@ const pageLength = 10_000
 // Sweep returns the unpaid orders that follow the ID after, or the first ones if
 // that is empty, without those whose deadline is before [Config.Since].
 func (s *Store) Sweep(ctx context.Context, after orders.ID) (orders.Page, error) {
-	var now, since time.Time
-	if err := s.get(ctx, ownRows, "Since", nil, &now, &since); err != nil {
+	now, since, err := s.since(ctx)
+	if err != nil {
 		return orders.Page{}, err
-	}
-	if !s.cfg.Since.IsZero() || s.isLedger() {
-		since = s.cfg.Since
 	}
 
 	verdicts, err := list(ctx, s, manyRows, "Page", func(row pgx.CollectableRow) (v orders.Verdict, err error) {
@@ -56,6 +53,15 @@ func (s *Store) Sweep(ctx context.Context, after orders.ID) (orders.Page, error)
 		return true
 	})
 	return page, nil
+}
+
+// since reads the database's clock, and the deadline before which the sweep leaves orders alone.
+func (s *Store) since(ctx context.Context) (now, since time.Time, err error) {
+	err = s.get(ctx, ownRows, "Since", nil, &now, &since)
+	if !s.cfg.Since.IsZero() || s.isLedger() {
+		since = s.cfg.Since
+	}
+	return now, since, err
 }
 
 // sweepCarefully reads a page on which the mapping raises an error for some
