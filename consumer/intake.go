@@ -55,7 +55,7 @@ func (w *Worker) takeIn(messages []*message.Message) ([]struct{}, error) {
 			rejects = append(rejects, reject{entry, event.OrderID, err})
 			continue
 		}
-		arrival := orders.Arrival{Event: event, Published: stream.EntryID(entry.ID).Time(), Read: w.clock.at(entry.Read)}
+		arrival := orders.Arrival{Event: event, Published: published(entry), Read: w.clock.at(entry.Read)}
 		submissions = append(submissions, submission{arrival, w.traceIntake(traceparent, msg.UUID, event)})
 	}
 

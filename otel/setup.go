@@ -79,3 +79,11 @@ func withoutURL(err error) error {
 	}
 	return err
 }
+
+// ServiceName is the name under which [Setup] has a service's spans appear.
+func ServiceName(service string) string {
+	if name, ok := resource.Environment().Set().Value(semconv.ServiceNameKey); ok {
+		return name.AsString()
+	}
+	return service
+}

@@ -2,11 +2,15 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 
 	"github.com/lapse/lapse/internal/config"
 	"github.com/lapse/lapse/internal/oncall"
 )
+
+const maxListed = 100_000
 
 // reporting is what the on-call commands have in common.
 type reporting struct {
@@ -28,10 +32,37 @@ func (r reporting) report(ctx context.Context, cfg config.Config, ask func(*onca
 
 	switch report, err := ask(desk); {
 	case err != nil:
-		return err
+		return errors.New(oncall.Printable(err.Error())) // it may quote an order's row
 	case r.JSON:
 		return oncall.WriteJSON(os.Stdout, report)
 	default:
 		return oncall.WriteText(os.Stdout, report)
+	}
+}
+
+// listing is reporting for a command that prints a list.
+type listing struct {
+	Limit int `default:"50" help:"The most to list."`
+	reporting
+}
+
+func (l listing) Validate() error {
+	if l.Limit < 1 || l.Limit > maxListed {
+		return fmt.Errorf("--limit must be from 1 to %d", maxListed)
+	}
+	return nil
+}
+
+func namedOrAll(named int, all bool) error {
+	if (named > 0) == all {
+		return errors.New("give either IDs or --all")
+	}
+	return nil
+}
+
+// counted turns an action's result into a report, with the count in place of the message's %s.
+func counted(message, thing string) func(int, error) (oncall.Report, error) {
+	return func(n int, err error) (oncall.Report, error) {
+		return oncall.Done{Message: fmt.Sprintf(message, oncall.Count(n, thing)), Count: &n}, err
 	}
 }

@@ -9,7 +9,9 @@ import (
 
 	"github.com/lapse/lapse/consumer"
 	"github.com/lapse/lapse/internal/admin"
+	"github.com/lapse/lapse/internal/api"
 	"github.com/lapse/lapse/internal/config"
+	"github.com/lapse/lapse/internal/oncall"
 	"github.com/lapse/lapse/internal/stream"
 	"github.com/lapse/lapse/locking/cronlock"
 	"github.com/lapse/lapse/orders/postgres"
@@ -59,6 +61,14 @@ func (workerCmd) Run(ctx context.Context, cfg config.Config) error {
 		return err
 	}
 	defer server.Close()
+	desk, err := oncall.New(cfg, servers.pool, servers.redis, servers.lockNodes)
+	if err != nil {
+		return err
+	}
+	defer desk.Close()
+	if err := desk.PublishGauges(); err != nil {
+		return err
+	}
 	store, err := awaitStore(ctx, servers.pool, cfg, server)
 	if err != nil || ctx.Err() != nil {
 		return err
@@ -68,6 +78,7 @@ func (workerCmd) Run(ctx context.Context, cfg config.Config) error {
 	if err != nil {
 		return err
 	}
+	server.Mount(api.New(worker, store, slog.Default()), "/v1/", "/openapi.json")
 	server.SetReady(worker.Ready)
 	return worker.Run(ctx)
 }

@@ -79,3 +79,6 @@ func describe(err error) string {
 	}
 	return err.Error()
 }
+
+// InputError is a request that is wrong, rather than a server that is away.
+type InputError struct{ error }

@@ -51,7 +51,7 @@ func stoppages(s Status) (f findings) {
 	f.add(s.LocksError != "", "No order can be locked: %s.", s.LocksError)
 	if s.Redis != nil {
 		f.add(len(s.Workers) == 0, "No worker is running; start one with `lapse worker`.")
-		if len(f) == 0 && !slices.ContainsFunc(s.Workers, func(w consumer.WorkerInfo) bool { return w.Problem == "" }) {
+		if len(f) == 0 && !s.anyReady() {
 			f.add(true, "No worker is ready: %s.", s.Workers[0].Problem)
 		}
 	}
@@ -66,8 +66,8 @@ func delays(s Status, sweepEvery time.Duration) (f findings) {
 	if s.Database != nil {
 		f.add(s.age(s.UnannouncedSince) > behind, "Nothing has been announced for %s, with %s to send.",
 			Span(s.age(s.UnannouncedSince)), Count(s.Unannounced, "outcome"))
-		f.add(s.age(s.SweptAt) > 3*sweepEvery+time.Minute, "No sweep has finished for %s, so an order whose event was lost would be missed.",
-			Span(s.age(s.SweptAt)))
+		f.add(s.SweepAge() > 3*sweepEvery+time.Minute, "No sweep has finished for %s, so an order whose event was lost would be missed.",
+			Span(s.SweepAge()))
 	}
 	return f
 }
@@ -103,4 +103,8 @@ func heldForLoss(n int) string {
 		return "at least " + Count(n, "order")
 	}
 	return Count(n, "order")
+}
+
+func (r *Redis) anyReady() bool {
+	return slices.ContainsFunc(r.Workers, func(w consumer.WorkerInfo) bool { return w.Problem == "" })
 }

@@ -1,6 +1,7 @@
 package oncall
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -139,6 +140,10 @@ func (s Status) FailureAge() time.Duration {
 	}
 	return s.age(s.FailingSince)
 }
+
+// SweepAge is the time since a sweep last finished, or if none has, since the
+// first start of a worker. It needs the Database part.
+func (s Status) SweepAge() time.Duration { return s.age(cmp.Or(s.SweptAt, s.FirstStart)) }
 
 // age is 0 for the zero time and for the future.
 func (s Status) age(t time.Time) time.Duration {

@@ -3,6 +3,7 @@ package oncall
 import (
 	"context"
 	"log/slog"
+	"time"
 )
 
 // Pause stops all cancelling. It needs only PostgreSQL.
@@ -30,4 +31,14 @@ func (d *Desk) Resume(ctx context.Context) error {
 		slog.WarnContext(ctx, "resumed, but Redis is away; the workers will sweep when it is back", "error", err)
 	}
 	return nil
+}
+
+// Replay has the outcomes since a time announced again, under the same event
+// IDs, and returns how many there are.
+func (d *Desk) Replay(ctx context.Context, since time.Time) (int, error) {
+	store, err := d.own.open(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return store.Replay(ctx, since)
 }

@@ -59,3 +59,21 @@ func Printable(text string) string {
 	}
 	return out.String()
 }
+
+func stamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
+
+// clip shortens what a shop sent to a length that a person can read.
+func clip(text string) string {
+	if short := fmt.Sprintf("%.200s", text); len(short) < len(text) {
+		return short + "…"
+	}
+	return text
+}
+
+// tally is the last line of a list.
+func tally(shown, total int, thing string) []string {
+	if shown < total {
+		return []string{fmt.Sprintf("%s of %s; --limit shows more.", Number(shown), Count(total, thing))}
+	}
+	return []string{Count(total, thing) + "."}
+}

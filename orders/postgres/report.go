@@ -20,8 +20,9 @@ const (
 // Overview is the state of a deployment, as far as PostgreSQL knows it.
 type Overview struct {
 	// Now is the database's clock.
-	Now      time.Time `json:"-"`
-	PausedAt time.Time `json:"paused_at,omitzero"`
+	Now        time.Time `json:"-"`
+	FirstStart time.Time `json:"first_start,omitzero"`
+	PausedAt   time.Time `json:"paused_at,omitzero"`
 	// SweptAt is when the last sweep ended, and LeftAlone how many overdue orders
 	// it passed over because of [Config.Since].
 	SweptAt   time.Time `json:"swept_at,omitzero"`
@@ -47,7 +48,7 @@ type Overview struct {
 // Overview reads only Lapse's own tables. A hook's failure with waitReason counts as a "wait".
 func (s *Store) Overview(ctx context.Context, waitReason string) (o Overview, err error) {
 	err = s.get(ctx, ownRows, "Overview", []any{waitReason, MaxHeldCount},
-		instant{&o.Now}, instant{&o.PausedAt}, instant{&o.SweptAt}, &o.LeftAlone, instant{&o.LossAt}, &o.HeldForLoss, &o.HeldForEvent,
+		instant{&o.Now}, instant{&o.FirstStart}, instant{&o.PausedAt}, instant{&o.SweptAt}, &o.LeftAlone, instant{&o.LossAt}, &o.HeldForLoss, &o.HeldForEvent,
 		&o.Unannounced, instant{&o.UnannouncedSince}, &o.Failing, &o.HookFailing, &o.HookWaiting)
 	return o, err
 }

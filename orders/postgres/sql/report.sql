@@ -1,9 +1,9 @@
-{{/* Nothing here reads the shop's tables, or more of history than is unsent or sampled. */}}
+{{/* For people on call. Nothing here reads more of history than is unsent, sampled or one order's. */}}
 
 {{/* $1 is the reason that a confirm hook's "wait" is recorded with; $2 is where
      counting the orders held for a loss of Redis data stops. */}}
 {{define "Overview"}}
-SELECT clock_timestamp(), s.paused_at, s.swept_at, s.left_alone, nullif(s.held_at, '-infinity'),
+SELECT clock_timestamp(), s.first_start, s.paused_at, s.swept_at, s.left_alone, nullif(s.held_at, '-infinity'),
     (SELECT count(*) FROM (
         SELECT FROM {{.Schema}}.ledger
         WHERE s.held_at > '-infinity' AND idle_since IS NULL AND held IS NULL AND known_at <= s.held_at LIMIT $2) lost),
@@ -33,8 +33,8 @@ SELECT {{template "state" .}} FROM {{.Schema}}.ledger o WHERE held IS NOT NULL O
 
 {{/* An order's last 20 outcomes, oldest first, each with its index in its row of history. */}}
 {{define "HistoryOf"}}
-SELECT h.id, n - 1, h.type, h.at, h.deadlines[n], coalesce(h.traceparents[n], ''), h.sent_at IS NOT NULL
-FROM (SELECT seq FROM {{.Schema}}.history_orders WHERE order_id = $1 ORDER BY seq DESC LIMIT 20) i
+SELECT h.id, n - 1, $1::text, h.type, h.at, h.deadlines[n], coalesce(h.traceparents[n], ''), h.sent_at IS NOT NULL
+FROM (SELECT seq FROM {{.Schema}}.history_orders WHERE order_id = $1::text ORDER BY seq DESC LIMIT 20) i
     JOIN {{.Schema}}.history h USING (seq), array_position(h.order_ids, $1::text) n
 ORDER BY seq
 {{end}}
@@ -43,10 +43,9 @@ ORDER BY seq
 SELECT EXISTS (SELECT FROM {{.Schema}}.confirmations WHERE order_id = $1 AND paid)
 {{end}}
 
-{{/* Whether order $1 is open, whether it is paid, and its deadline. This alone runs the mapping. */}}
+{{/* Whether order $1 is open, and whether it is paid. This alone runs the mapping. */}}
 {{define "RowOf"}}
-SELECT {{template "open" .}} IS TRUE, {{template "paid" .}} IS TRUE,
-    CASE WHEN {{template "open" .}} THEN {{template "deadline" .}} END
+SELECT {{template "open" .}} IS TRUE, {{template "paid" .}} IS TRUE
 FROM {{.Table}} o WHERE {{template "id" .}} = $1::text::{{.IDType}} LIMIT 1
 {{end}}
 

@@ -1,0 +1,23 @@
+package main
+
+import (
+	"context"
+
+	"github.com/lapse/lapse/internal/config"
+	"github.com/lapse/lapse/internal/oncall"
+	"github.com/lapse/lapse/orders"
+)
+
+type explainCmd struct {
+	ID string `arg:"" help:"The order's ID. Put -- before one that starts with a dash."`
+	reporting
+}
+
+func (explainCmd) Help() string {
+	return `Example:
+    lapse explain 1001`
+}
+
+func (c explainCmd) Run(ctx context.Context, cfg config.Config) error {
+	return c.report(ctx, cfg, func(desk *oncall.Desk) (oncall.Report, error) { return desk.Explain(ctx, orders.ID(c.ID)) })
+}

@@ -1,0 +1,21 @@
+package main
+
+import (
+	"context"
+
+	"github.com/lapse/lapse/internal/config"
+	"github.com/lapse/lapse/internal/oncall"
+)
+
+type failuresCmd struct{ listing }
+
+func (failuresCmd) Help() string {
+	return `A failing order is tried again by itself, at least every three minutes. A held one waits for its payment, or for lapse retry.
+
+Example:
+    lapse failures --limit 200`
+}
+
+func (c failuresCmd) Run(ctx context.Context, cfg config.Config) error {
+	return c.report(ctx, cfg, func(desk *oncall.Desk) (oncall.Report, error) { return desk.Failures(ctx, c.Limit) })
+}

@@ -1,0 +1,41 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/lapse/lapse/internal/config"
+	"github.com/lapse/lapse/internal/oncall"
+	"github.com/lapse/lapse/orders"
+)
+
+type replayCmd struct {
+	Since pastTime `required:"" placeholder:"TIME" help:"A time such as 2027-01-04T12:00:00Z, or how long ago, such as 2h."`
+	reporting
+}
+
+func (replayCmd) Help() string {
+	return `Running workers do the announcing. Nothing is cancelled or given back again.
+
+Example:
+    lapse replay --since 2h`
+}
+
+func (c replayCmd) Run(ctx context.Context, cfg config.Config) error {
+	return c.report(ctx, cfg, func(desk *oncall.Desk) (oncall.Report, error) {
+		return counted("The workers will announce %s again.", "outcome")(desk.Replay(ctx, c.Since.at))
+	})
+}
+
+// pastTime is a time, or a duration back from now.
+type pastTime struct{ at time.Time }
+
+func (p *pastTime) UnmarshalText(text []byte) error {
+	if ago, err := orders.ParseDuration(string(text)); err == nil {
+		p.at = time.Now().Add(-ago)
+	} else if p.at.UnmarshalText(text) != nil {
+		return fmt.Errorf("%q is neither a time with an offset, such as 2027-01-04T12:00:00Z, nor a duration, such as 2h", text)
+	}
+	return nil
+}
