@@ -20,19 +20,23 @@ func (a access) closed() bool { return a.token == "" && !a.loopback }
 
 func (a access) guard(next http.Handler) http.Handler {
 	// A browser attaches a remembered password to other sites' requests too.
-	next = http.NewCrossOriginProtection().Handler(next)
+	origins := http.NewCrossOriginProtection()
+	origins.SetDenyHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		refuse(w, r, "a page of another site may not write here", http.StatusForbidden)
+	}))
+	next = origins.Handler(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
 		switch {
 		case a.closed():
-			http.Error(w, "this is off: http.listen is not loopback, and http.token is not set", http.StatusForbidden)
+			refuse(w, r, "this is off: http.listen is not loopback, and http.token is not set", http.StatusForbidden)
 		case a.token == "" && !namesLoopback(r.Host):
 			// Any site can point a name of its own at 127.0.0.1, and would then count as this origin.
-			http.Error(w, "the Host must be localhost or a loopback address; to use another name, set http.token", http.StatusForbidden)
+			refuse(w, r, "the Host must be localhost or a loopback address; to use another name, set http.token", http.StatusForbidden)
 		case a.token != "" && !a.accepts(r):
 			w.Header()["Www-Authenticate"] = []string{`Basic realm="Lapse", charset="UTF-8"`, `Bearer realm="Lapse"`}
-			http.Error(w, "send http.token as a bearer token, or as the password of any user", http.StatusUnauthorized)
+			refuse(w, r, "send http.token as a bearer token, or as the password of any user", http.StatusUnauthorized)
 		default:
 			next.ServeHTTP(w, r)
 		}

@@ -37,8 +37,8 @@ func Listen(addr, token string, metrics http.Handler) (*Server, error) {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", metrics)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !s.refuseUnready(w) {
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+		if !s.refuseUnready(w, r) {
 			fmt.Fprintln(w, "ok")
 		}
 	})
@@ -67,7 +67,7 @@ func (s *Server) Mount(handler http.Handler, patterns ...string) {
 // serveMounted answers 503 rather than 404 for what a starting worker has yet
 // to mount, so that clients try again.
 func (s *Server) serveMounted(w http.ResponseWriter, r *http.Request) {
-	if _, pattern := s.guarded.Handler(r); pattern != "" || !s.refuseUnready(w) {
+	if _, pattern := s.guarded.Handler(r); pattern != "" || !s.refuseUnready(w, r) {
 		s.guarded.ServeHTTP(w, r)
 	}
 }
@@ -75,11 +75,11 @@ func (s *Server) serveMounted(w http.ResponseWriter, r *http.Request) {
 // SetReady sets what /readyz asks.
 func (s *Server) SetReady(ready func() error) { s.ready.Store(&ready) }
 
-func (s *Server) refuseUnready(w http.ResponseWriter) (refused bool) {
+func (s *Server) refuseUnready(w http.ResponseWriter, r *http.Request) (refused bool) {
 	err := (*s.ready.Load())()
 	if err != nil {
 		w.Header().Set("Retry-After", "1")
-		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		refuse(w, r, err.Error(), http.StatusServiceUnavailable)
 	}
 	return err != nil
 }
