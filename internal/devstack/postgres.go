@@ -62,18 +62,20 @@ func (pg *Postgres) Restart(ctx context.Context) error {
 	for _, setting := range pg.settings {
 		args = append(args, "-c", setting)
 	}
-	p, err := Serve(ctx, pg.command("postgres", args...), pg.Dir, func(ctx context.Context) error {
-		conn, err := pgconn.Connect(ctx, pg.URL("postgres"))
-		if err != nil {
-			return err
-		}
-		return conn.Close(ctx)
-	})
+	p, err := Serve(ctx, pg.command("postgres", args...), pg.Dir, func(ctx context.Context) error { return connects(ctx, pg.URL("postgres")) })
 	if err != nil {
 		return err
 	}
 	pg.Process = p
 	return nil
+}
+
+func connects(ctx context.Context, url string) error {
+	conn, err := pgconn.Connect(ctx, url)
+	if err != nil {
+		return err
+	}
+	return conn.Close(ctx)
 }
 
 // Crash stops the server without a checkpoint, so its next start recovers

@@ -3,25 +3,24 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
-	"time"
 
 	"github.com/alecthomas/kong"
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/lapse/lapse/internal/chaos"
-	"github.com/lapse/lapse/internal/chaos/shop"
 )
 
 type cli struct {
 	Program string `help:"The lapse to test. Default: built from this repository." type:"existingfile"`
 
-	Run runCmd `cmd:"" default:"withargs" help:"Trade through a seeded schedule of faults, and audit the six promises."`
+	Run     runCmd     `cmd:"" default:"withargs" help:"Trade through a seeded schedule of faults, and audit the six promises."`
+	Guards  guardsCmd  `cmd:"" help:"Build Lapse without each guard in turn, and expect the audit to fail."`
+	Measure measureCmd `cmd:"" help:"Time recovery with default settings. Run it on an idle machine."`
 }
 
 // program is the path of the lapse to test.
@@ -51,31 +50,22 @@ func run(command *kong.Context, path string) error {
 	return command.Run(program(path))
 }
 
-type runCmd struct {
-	Seed   uint64        `default:"1" help:"Fixes the orders and the schedule of faults."`
-	Orders uint32        `default:"100000" help:"How many orders to place."`
-	Rate   uint16        `default:"4000" help:"Orders per second."`
-	Faults uint16        `default:"20" help:"How many faults to cause."`
-	Only   []string      `placeholder:"KIND" help:"Cause only these kinds of fault."`
-	Mode   shop.Mode     `default:"table" enum:"table,api,hook" help:"table, or a ledger with payments through the api, or with events and the hook."`
-	Shape  shop.Shape    `default:"integer" enum:"integer,uuid" help:"The schema of table mode: integer or uuid."`
-	Soon   time.Duration `default:"1m" help:"The most that an order may be late."`
-	Logs   string        `placeholder:"DIR" help:"Keep the workers' logs in this new folder."`
-}
-
-func (c runCmd) Run(ctx context.Context, p program) error {
-	start := time.Now()
-	report, err := chaos.Run(ctx, chaos.Plan{
-		Trade:   shop.Trade{Seed: c.Seed, Orders: int(c.Orders), Rate: int(c.Rate)},
-		Program: string(p), Mode: c.Mode, Shape: c.Shape, Faults: int(c.Faults), Only: c.Only, Soon: c.Soon,
-		Logs: c.Logs, Logger: slog.Default(),
-	})
-	if err != nil {
-		return err
+// pick returns the items with these names, or all if there are none.
+func pick[T any](items []T, nameOf func(T) string, names []string) ([]T, error) {
+	if len(names) == 0 {
+		return items, nil
 	}
-	fmt.Printf("%s mode, seed %d, %d faults, %s\n%s", c.Mode, c.Seed, c.Faults, time.Since(start).Round(time.Second), report)
-	if len(report.Violations) > 0 {
-		return errors.New("a promise was broken")
+	known := make([]string, len(items))
+	for i, item := range items {
+		known[i] = nameOf(item)
 	}
-	return nil
+	var picked []T
+	for _, name := range names {
+		i := slices.Index(known, name)
+		if i < 0 {
+			return nil, fmt.Errorf("%q is not one of %v", name, known)
+		}
+		picked = append(picked, items[i])
+	}
+	return picked, nil
 }

@@ -1,0 +1,55 @@
+package chaos
+
+import (
+	"fmt"
+	"log/slog"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/lapse/lapse/internal/chaos/shop"
+	"github.com/lapse/lapse/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+func TestPromisesHoldThroughEveryKindOfFault(t *testing.T) {
+	plan := Plan{
+		Trade:   shop.Trade{Seed: 1, Orders: 4000, Rate: 300},
+		Program: testenv.Lapse(t, "").Program, Mode: shop.Table, Shape: shop.Integer,
+		Faults: len(faults()), Soon: testenv.Patience, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
+	}
+	report, err := Run(t.Context(), plan)
+	require.NoError(t, err)
+	assert.Empty(t, report.Violations)
+	assert.Equal(t, plan.Orders, report.Orders)
+	assert.Positive(t, report.Paid)
+	assert.Greater(t, report.Announcements, report.Cancelled, "losses of Redis should have caused repeats")
+}
+
+func TestTheSeedFixesTheSchedule(t *testing.T) {
+	schedule := func(seed uint64) (all []string) {
+		blows, err := Plan{Trade: shop.Trade{Seed: seed}, Faults: 40}.schedule()
+		require.NoError(t, err)
+		for _, b := range blows {
+			all = append(all, fmt.Sprint(b.name, b.which, b.lasts))
+		}
+		return all
+	}
+	assert.Equal(t, schedule(1), schedule(1))
+	assert.NotEqual(t, schedule(1), schedule(2))
+
+	_, err := Plan{Only: []string{"meteor"}}.schedule()
+	assert.ErrorContains(t, err, `no fault called "meteor"`)
+}
+
+func TestEveryPromiseHasAGuardThatIsStillInTheSource(t *testing.T) {
+	promises := map[int]bool{}
+	for _, guard := range Guards() {
+		_, err := guard.overlay(t.Context(), t.TempDir())
+		assert.NoError(t, err)
+		promises[guard.Promise] = true
+	}
+	assert.Len(t, promises, 6)
+}

@@ -1,0 +1,118 @@
+package chaos
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/lapse/lapse/internal/chaos/shop"
+)
+
+// Guard is a piece of Lapse's source on which a promise rests. The program has
+// no switch for it: it is left out of a copy, through the compiler's -overlay.
+type Guard struct {
+	Name    string
+	Promise int
+
+	file, with, without string
+	// The run that needs the guard.
+	mode   shop.Mode
+	shape  shop.Shape
+	faults []string
+}
+
+// Guards lists at least one guard per promise.
+func Guards() []Guard {
+	const sql = "orders/postgres/sql/"
+	return []Guard{
+		{Name: "unpaid-test", Promise: 1, file: sql + "fragments.sql", shape: shop.UUID,
+			with: `{{define "overdue"}}CASE WHEN {{template "unpaid" .}}`, without: `{{define "overdue"}}CASE WHEN true OR {{template "unpaid" .}}`},
+		{Name: "row-lock", Promise: 1, file: sql + "cancel.sql", shape: shop.UUID,
+			with: "FOR UPDATE OF o SKIP LOCKED"},
+		{Name: "second-test", Promise: 1, file: sql + "cancel.sql", shape: shop.UUID,
+			with: `= ANY ({{template "ids" .}}) AND {{template "overdue" .}}`, without: `= ANY ({{template "ids" .}})`},
+		{Name: "hook-says-paid", Promise: 1, file: "consumer/confirm.go", mode: shop.Hook,
+			with: "paid = append(paid, v)", without: "confirmed = append(confirmed, v)"},
+		{Name: "deadline-test", Promise: 2, file: sql + "fragments.sql",
+			with: "(SELECT clock_timestamp() - interval", without: "(SELECT 'infinity'::timestamptz - interval"},
+		{Name: "sweep", Promise: 3, file: "consumer/sweep.go",
+			with: "Queue.Schedule(ctx, items...)", without: "Queue.Schedule(ctx, items[:0]...)"},
+		{Name: "lease-expiry", Promise: 3, file: "delayqueue/scripts/take.lua", faults: []string{"redis-mute", "kill"},
+			with: "if expired then", without: "if false then"},
+		{Name: "sum-per-counter", Promise: 4, file: sql + "release.sql",
+			with: "sum(amount) AS amount", without: "max(amount) AS amount"},
+		{Name: "one-transaction", Promise: 4, file: "orders/postgres/release.go", faults: []string{"postgres-cut", "kill"},
+			with: "\tif !c.inTurn {", without: "\tt.batch.Queue(\"COMMIT AND CHAIN\")\n\tif !c.inTurn {"},
+		{Name: "reannounce", Promise: 5, file: sql + "history.sql", faults: []string{"redis-flush"},
+			with: "WHERE sent_at IS NULL OR sent_at >=", without: "WHERE false AND sent_at >="},
+		{Name: "run-id", Promise: 5, file: "consumer/recovery.go", faults: []string{"redis-failover"},
+			with: "append(parts, server.RunID)", without: "append(parts, server.RunID[:0])"},
+		{Name: "stable-id", Promise: 5, file: "orders/postgres/history.go", faults: []string{"redis-flush"},
+			with: "return entryID.String()", without: "return uuid.NewString()"},
+		{Name: "split-batch", Promise: 6, file: "orders/postgres/isolate.go",
+			with: "case len(p) > 1:", without: "case len(p) > 1 && !contended:\n\t\t\treturn verdicts, err\n\t\tcase len(p) > 1:"},
+		{Name: "poison", Promise: 6, file: "consumer/intake.go",
+			with: "rejects = append(rejects, reject{", without: "return nil, err\n\t\t\trejects = append(rejects, reject{"},
+	}
+}
+
+// Without builds lapse without the guard, and audits a short run of it.
+func (g Guard) Without(ctx context.Context) (shop.Report, error) {
+	dir, err := os.MkdirTemp("", "lapse-guard-")
+	if err != nil {
+		return shop.Report{}, err
+	}
+	defer os.RemoveAll(dir)
+	overlay, err := g.overlay(ctx, dir)
+	if err != nil {
+		return shop.Report{}, err
+	}
+	program, err := Build(ctx, dir, "-overlay", overlay)
+	if err != nil {
+		return shop.Report{}, err
+	}
+	return g.Try(ctx, program)
+}
+
+// Try audits the run that needs the guard, with any program.
+func (g Guard) Try(ctx context.Context, program string) (shop.Report, error) {
+	plan := Plan{
+		Trade:   shop.Trade{Seed: 1, Orders: 4000, Rate: 500},
+		Program: program, Mode: cmp.Or(g.mode, shop.Table), Shape: cmp.Or(g.shape, shop.Integer),
+		Only: g.faults, Soon: 15 * time.Second, Logger: slog.New(slog.DiscardHandler),
+	}
+	if g.faults != nil {
+		plan.Faults = 6
+	}
+	return Run(ctx, plan)
+}
+
+// overlay writes the changed file into dir, and returns the path of the
+// compiler's overlay. It fails if the source no longer has the guard's text.
+func (g Guard) overlay(ctx context.Context, dir string) (string, error) {
+	root, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", module).Output()
+	if err != nil {
+		return "", fmt.Errorf("find the source of lapse: %w", err)
+	}
+	original := filepath.Join(strings.TrimSpace(string(root)), g.file)
+	source, err := os.ReadFile(original)
+	if err != nil {
+		return "", err
+	}
+	if n := strings.Count(string(source), g.with); n != 1 {
+		return "", fmt.Errorf("guard %s: %s has %q %d times, not once; update internal/chaos/guards.go", g.Name, g.file, g.with, n)
+	}
+	changed, overlay := filepath.Join(dir, filepath.Base(g.file)), filepath.Join(dir, "overlay.json")
+	replace, err := json.Marshal(map[string]map[string]string{"Replace": {original: changed}})
+	return overlay, errors.Join(err,
+		os.WriteFile(changed, []byte(strings.Replace(string(source), g.with, g.without, 1)), 0o600),
+		os.WriteFile(overlay, replace, 0o600))
+}

@@ -1,0 +1,103 @@
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/lapse/lapse/internal/chaos/shop"
+	"github.com/lapse/lapse/internal/devstack"
+)
+
+// Figure is a measured value.
+type Figure struct {
+	What, Unit string
+	Value      float64
+	// Under is the target, or 0 if there is none.
+	Under float64
+}
+
+// Missed reports whether the figure has a target, and misses it.
+func (f Figure) Missed() bool { return f.Under > 0 && f.Value >= f.Under }
+
+func (f Figure) String() string {
+	text := fmt.Sprintf("%-44s %10.1f %s", f.What, f.Value, f.Unit)
+	if f.Under > 0 {
+		text += fmt.Sprintf("  (target: under %g)", f.Under)
+	}
+	if f.Missed() {
+		text += "  MISSED"
+	}
+	return text
+}
+
+func seconds(what string, d time.Duration, under float64) Figure {
+	return Figure{what, "s", d.Seconds(), under}
+}
+
+func millis(what string, d time.Duration, under float64) Figure {
+	return Figure{what, "ms", d.Seconds() * 1000, under}
+}
+
+func count(what string, n int) Figure { return Figure{What: what, Value: float64(n)} }
+
+// Measure is one experiment, in table mode with default settings.
+type Measure struct {
+	Name string
+	run  func(context.Context, *rig) ([]Figure, error)
+}
+
+// Measures lists the experiments. The one called backlog places that many
+// orders, and watches them drain for at most that long.
+func Measures(backlog int, watch time.Duration) []Measure {
+	return []Measure{
+		{"kill", takeover(true)},
+		{"freeze", takeover(false)},
+		{"flush", recovery(flushQueue)},
+		{"replace", recovery(restartQueue)},
+		{"lock-dead", lockNodeLost((*devstack.Process).Kill)},
+		{"lock-hung", lockNodeLost((*devstack.Process).Freeze)},
+		{"checkouts", checkouts(shop.SKUs)},
+		{"hot-sku", checkouts(1)},
+		{"backlog", hugeBacklog(backlog, watch)},
+	}
+}
+
+// Take runs the experiment on fresh servers.
+func (m Measure) Take(ctx context.Context, program string) ([]Figure, error) {
+	// Every backlog is older than the first start.
+	r, err := newRig(ctx, setup{program: program, mode: shop.Table, shape: shop.Integer, settings: "[orders]\nsince = 2000-01-01T00:00:00Z\n"})
+	if err != nil {
+		return nil, err
+	}
+	defer r.close()
+	r.shop.StopWatching()
+	return m.run(ctx, r)
+}
+
+// await polls until a condition holds.
+func await(ctx context.Context, what string, holds func() (bool, error)) error {
+	return shop.Persist(ctx, "wait until "+what, func() error {
+		ok, err := holds()
+		if err == nil && !ok {
+			return errors.New("not yet")
+		}
+		return err
+	})
+}
+
+// awaitDone waits until the outcomes stream has that many entries, every order
+// is cancelled, and every event is handled.
+func (r *rig) awaitDone(ctx context.Context, outcomes int) error {
+	return await(ctx, "all is done", func() (bool, error) {
+		if announced, err := r.redis.XLen(ctx, shop.Outcomes).Result(); err != nil || int(announced) < outcomes {
+			return false, err
+		}
+		if outstanding, err := r.shop.Outstanding(ctx); err != nil || outstanding {
+			return false, err
+		}
+		unhandled, err := r.shop.Unhandled(ctx)
+		return unhandled.Count == 0, err
+	})
+}

@@ -1,0 +1,53 @@
+#!/bin/sh
+# Runs the end-to-end test on every deployment. Arguments go to `go test`.
+#
+# Server versions that this machine lacks are installed from conda-forge into
+# $E2E_SERVERS (default: ~/.cache/lapse/servers), which needs micromamba.
+set -eu
+cd "$(dirname "$0")/.."
+export E2E_SERVERS="${E2E_SERVERS:-${XDG_CACHE_HOME:-$HOME/.cache}/lapse/servers}"
+
+fail() {
+	echo "test-all: $*" >&2
+	exit 1
+}
+
+# provide FOLDER PROGRAM VERSION PACKAGE puts PROGRAM in FOLDER/bin: the
+# machine's own if its --version holds VERSION, or else the one in PACKAGE.
+provide() {
+	dir=$E2E_SERVERS/$1
+	[ -x "$dir/bin/$2" ] && return
+	for own in "$(command -v "$2" || true)" /usr/lib/postgresql/*/bin/"$2"; do
+		if [ -x "$own" ] && "$own" --version | grep -qF "$3"; then
+			mkdir -p "$dir"
+			ln -sfn "$(dirname "$own")" "$dir/bin"
+			return
+		fi
+	done
+	command -v micromamba >/dev/null || fail "$4 is missing; install micromamba, or put $2 in $dir/bin"
+	echo "test-all: installing $4 from conda-forge into $dir" >&2
+	micromamba create --yes --quiet --prefix "$dir" --override-channels --channel conda-forge "$4"
+}
+
+if ! command -v pgbouncer >/dev/null && [ ! -x /usr/sbin/pgbouncer ]; then
+	echo "test-all: installing pgbouncer" >&2
+	if command -v brew >/dev/null; then
+		brew install pgbouncer
+	elif ! command -v apt-get >/dev/null; then
+		fail "install pgbouncer"
+	elif [ "$(id -u)" = 0 ]; then
+		apt-get install --yes pgbouncer
+	else
+		sudo apt-get install --yes pgbouncer
+	fi
+fi
+
+provide postgres15 initdb ") 15." postgresql=15
+provide postgres18 initdb ") 18." postgresql=18
+provide redis7.0 redis-server "v=7.0." redis-server=7.0
+provide redis8 redis-server "Redis server v=8." redis-server=8
+provide valkey valkey-server "v=" valkey-server
+# The tests start whichever redis-server comes first on the PATH.
+[ -e "$E2E_SERVERS/valkey/bin/redis-server" ] || ln -s valkey-server "$E2E_SERVERS/valkey/bin/redis-server"
+
+exec go test -tags alldeployments -count=1 "$@" ./internal/e2e
