@@ -91,10 +91,16 @@ func (c Config) withDefaults() (Config, error) {
 		return c, errors.New("consumer: Config.Redis and Config.Store are needed")
 	case c.ConfirmBatch < 0 || c.MaxRate < 0 || min(c.ConfirmTimeout, c.SweepEvery, r.Streams, r.Poison, r.Reannounce) < 0:
 		return c, errors.New("consumer: no size, rate or duration in Config can be negative")
-	case r.History <= r.Streams:
-		return c, fmt.Errorf("retention.history (%s) must be longer than retention.streams (%s), or an event could outlive its order", r.History, r.Streams)
 	}
-	return c, VetTerms(c.Store.Terms(), c.Confirm != nil)
+	return c, cmp.Or(c.Retention.Validate(), VetTerms(c.Store.Terms(), c.Confirm != nil))
+}
+
+// Validate reports durations that contradict each other.
+func (r Retention) Validate() error {
+	if r = r.OrDefaults(); r.History <= r.Streams {
+		return fmt.Errorf("retention.history (%s) must be longer than retention.streams (%s), or an event could outlive its order", r.History, r.Streams)
+	}
+	return nil
 }
 
 // VetTerms says why a worker with or without a confirm hook refuses a store.

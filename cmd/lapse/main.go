@@ -17,7 +17,13 @@ import (
 )
 
 type cli struct {
-	Config string `help:"The config file. Default: $$LAPSE_CONFIG, else ./lapse.toml if it exists." placeholder:"FILE"`
+	Config  string           `help:"The config file. Default: $$LAPSE_CONFIG, else ./lapse.toml if it exists." placeholder:"FILE"`
+	Version kong.VersionFlag `help:"Print the version."`
+
+	Init       initCmd       `cmd:"" group:"Set up" help:"Draft a lapse.toml from the shop's database."`
+	Check      checkCmd      `cmd:"" group:"Set up" help:"Test the servers, the mapping and its indexes before going live."`
+	Guard      guardCmd      `cmd:"" group:"Set up" help:"Print the trigger that makes payments in their own table safe."`
+	Completion completionCmd `cmd:"" group:"Set up" help:"Print a shell's completion script."`
 
 	Migrate migrateCmd `cmd:"" group:"Run" help:"Create or upgrade Lapse's own tables."`
 	Worker  workerCmd  `cmd:"" group:"Run" help:"Cancel overdue orders, until SIGTERM or Ctrl-C."`
@@ -38,7 +44,7 @@ type cli struct {
 
 func main() {
 	var root cli
-	parser := kong.Must(&root, kong.Name("lapse"),
+	parser := kong.Must(&root, kong.Name("lapse"), kong.Vars{"version": version()},
 		kong.Description("Lapse cancels unpaid orders when their time runs out, and gives back what they held."),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
 	command, err := parser.Parse(os.Args[1:])

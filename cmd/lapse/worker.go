@@ -18,16 +18,20 @@ import (
 	"github.com/lapse/lapse/otel"
 )
 
-type workerCmd struct{}
+type workerCmd struct{ dryRunFlags }
 
 func (workerCmd) Help() string {
 	return `Run as many as you like. On SIGTERM a worker finishes what it has in hand, releases its locks and exits 0.
 
 Example:
-    lapse worker --config /etc/lapse/lapse.toml`
+    lapse worker --config /etc/lapse/lapse.toml
+    lapse worker --dry-run --once`
 }
 
-func (workerCmd) Run(ctx context.Context, cfg config.Config) error {
+func (c workerCmd) Run(ctx context.Context, cfg config.Config) error {
+	if c.DryRun {
+		return c.dryRun(ctx, cfg)
+	}
 	telemetry, err := otel.Setup(ctx, "lapse")
 	if err != nil {
 		return err
@@ -69,6 +73,7 @@ func (workerCmd) Run(ctx context.Context, cfg config.Config) error {
 	if err := desk.PublishGauges(); err != nil {
 		return err
 	}
+	server.MountDashboard(desk)
 	store, err := awaitStore(ctx, servers.pool, cfg, server)
 	if err != nil || ctx.Err() != nil {
 		return err

@@ -1,0 +1,22 @@
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/lapse/lapse/internal/checkup"
+	"github.com/lapse/lapse/internal/config"
+)
+
+type checkCmd struct{}
+
+func (checkCmd) Help() string {
+	return `It prints a line per finding, with its fix, and exits 1 on a fault. It ends by cancelling one unpaid order in a transaction that it rolls back, so the shop's triggers run.
+
+Example:
+    lapse check`
+}
+
+func (checkCmd) Run(ctx context.Context, cfg config.Config) error {
+	return checkup.Run(ctx, cfg, os.Stdout)
+}

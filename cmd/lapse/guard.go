@@ -1,0 +1,41 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/lapse/lapse/internal/config"
+	"github.com/lapse/lapse/orders/postgres"
+)
+
+type guardCmd struct {
+	Table     string `required:"" placeholder:"TABLE" help:"The table of payments."`
+	Column    string `xor:"link" placeholder:"COLUMN" help:"Its column that holds the order's ID."`
+	Match     string `xor:"link" placeholder:"SQL" help:"Instead of --column: the condition that the payment p is for the order o."`
+	Cancelled string `placeholder:"SQL" help:"The condition that the order o is cancelled. Default: from the mapping."`
+	Paid      string `placeholder:"SQL" help:"The condition that the table holds money for the order o. Default: from the mapping."`
+}
+
+func (guardCmd) Help() string {
+	return `The trigger makes a payment lock its order's row, and refuses one that would make a cancelled order paid. This command only prints it.
+
+Example:
+    lapse guard --table payments --column order_id > guard.sql
+    psql "$LAPSE_POSTGRES_URL" -v ON_ERROR_STOP=1 -f guard.sql`
+}
+
+func (c guardCmd) Validate() error {
+	if c.Column == "" && c.Match == "" {
+		return errors.New("give --table, and --column or --match")
+	}
+	return nil
+}
+
+func (c guardCmd) Run(ctx context.Context, cfg config.Config) error {
+	return withPreview(ctx, cfg, func(preview *postgres.Preview) error {
+		sql, err := preview.GuardSQL(ctx, postgres.Guard(c))
+		fmt.Print(sql)
+		return err
+	})
+}

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/lapse/lapse/internal/config"
+	"github.com/lapse/lapse/internal/propose"
+)
+
+type initCmd struct {
+	propose.Answers
+}
+
+func (initCmd) Help() string {
+	return `It reads the database that LAPSE_POSTGRES_URL names, and asks what the schema cannot tell. Without a terminal it fails, naming the flags to give. It changes nothing in the database, never overwrites a file, and writes no URL.
+
+Example:
+    LAPSE_POSTGRES_URL=postgres://shop@db/shop lapse init
+    lapse init --table orders --unpaid 0 --cancelled 4 --timeout 2h --time-zone Asia/Shanghai`
+}
+
+func (c initCmd) Run(ctx context.Context, root *cli) error {
+	path := cmp.Or(root.Config, os.Getenv("LAPSE_CONFIG"), config.DefaultPath)
+	if _, err := os.Lstat(path); err == nil {
+		return fmt.Errorf("%s exists, and is never overwritten; move it, or name another file with --config", path)
+	}
+	cfg, err := config.Parse(strings.NewReader(""), os.Getenv)
+	if err != nil {
+		return err
+	} else if cfg.Postgres.URL == "" {
+		return errors.New("set LAPSE_POSTGRES_URL to the shop's database, such as postgres://user:password@host:5432/shop")
+	}
+	pool, err := cfg.Pool(ctx)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+
+	var terminal io.Reader
+	if term.IsTerminal(int(os.Stdin.Fd())) { //nolint:gosec // descriptors are small
+		// A read of the terminal cannot be cancelled, but one of a pipe can.
+		answers, typed := io.Pipe()
+		go func() {
+			_, err := io.Copy(typed, os.Stdin)
+			typed.CloseWithError(err)
+		}()
+		defer context.AfterFunc(ctx, func() { typed.CloseWithError(ctx.Err()) })()
+		terminal = answers
+	}
+	draft, err := propose.Config(ctx, pool, c.Answers, terminal, os.Stderr)
+	if err = cmp.Or(ctx.Err(), err); err != nil {
+		return err
+	}
+
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644) //nolint:gosec // it holds no secret
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(draft.Text)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	fmt.Fprintf(os.Stderr, "\nWrote %s. Read it, and then run `lapse migrate` and `lapse check`.\n", path)
+	for _, advice := range draft.Advice {
+		fmt.Fprintln(os.Stderr, "-", advice)
+	}
+	return nil
+}

@@ -1,0 +1,78 @@
+package checkup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/lapse/lapse/consumer"
+	"github.com/lapse/lapse/orders/postgres"
+)
+
+func (c *checkup) database(ctx context.Context) {
+	pool, err := c.cfg.Pool(ctx)
+	if c.failed("postgres", err) {
+		return
+	}
+	defer pool.Close()
+	if c.failed("postgres", unreachable("postgres.url", pool.Ping(ctx))) {
+		return
+	}
+	version, faults := postgres.VetServer(ctx, pool, c.cfg.Namespace)
+	if !c.failed("postgres", faults...) {
+		c.ok("postgres", "PostgreSQL %s; Lapse's own tables are up to date, and the role may use them", version)
+	}
+	c.clock("postgres", func() (now time.Time, err error) {
+		err = pool.QueryRow(ctx, "SELECT clock_timestamp()").Scan(&now)
+		return now, err
+	})
+	if c.cfg.Orders.Table == nil || c.failed("mapping", postgres.VetMapping(ctx, pool, c.cfg.Store())...) {
+		return
+	}
+	preview, err := postgres.NewPreview(ctx, pool, c.cfg.Store())
+	if c.failed("mapping", err) {
+		return
+	}
+	c.ok("mapping", "PostgreSQL accepts every part, and the role has the rights for each")
+	c.guard(preview)
+	c.indexes(ctx, preview)
+	c.rehearse(ctx, preview)
+}
+
+func (c *checkup) guard(preview *postgres.Preview) {
+	switch terms := preview.Terms(); {
+	case c.failed("guard", consumer.VetTerms(terms, c.cfg.Confirm.URL != "")):
+	case terms.Unguarded != "":
+		c.ok("guard", "%s has none, so the confirm hook must make payment impossible before it answers cancel", terms.Unguarded)
+	case c.cfg.Orders.Table.PaymentsLockOrder:
+		c.ok("guard", "the config says that every payment locks the order's row")
+	default:
+		c.ok("guard", "`unpaid` reads no unguarded table")
+	}
+}
+
+func (c *checkup) indexes(ctx context.Context, preview *postgres.Preview) {
+	missing, err := preview.MissingIndexes(ctx)
+	c.warn("indexes", wrap("cannot read the plans", err))
+	for _, m := range missing {
+		fix := "unless it stays small, index what that part looks for"
+		if m.Create != "" {
+			fix = "run: " + m.Create + ";"
+		}
+		c.warn("indexes", fmt.Errorf("orders.table.%s would read all of %s; %s", m.Key, m.Table, fix))
+	}
+	if err == nil && len(missing) == 0 {
+		c.ok("indexes", "the sweep and each step of a cancellation have one")
+	}
+}
+
+func (c *checkup) rehearse(ctx context.Context, preview *postgres.Preview) {
+	c.line("", "trial", "about to cancel one unpaid order in a transaction that is rolled back; the shop's triggers will run")
+	switch id, err := preview.Rehearse(ctx); {
+	case errors.Is(err, postgres.ErrNoRehearsal):
+		c.warn("trial", err)
+	case !c.failed("trial", err):
+		c.ok("trial", "order %q could be cancelled, and was rolled back", id)
+	}
+}

@@ -1,0 +1,111 @@
+package checkup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/lapse/lapse/consumer"
+	"github.com/lapse/lapse/locking"
+)
+
+// redisPatience bounds the questions to one Redis.
+const redisPatience = 3 * time.Second
+
+func (c *checkup) queue(ctx context.Context) {
+	rdb, err := c.cfg.QueueRedis()
+	if c.failed("redis", err) {
+		return
+	}
+	defer rdb.Close()
+	ctx, cancel := context.WithTimeout(ctx, redisPatience)
+	defer cancel()
+	servers, err := consumer.Servers(ctx, rdb)
+	if c.failed("redis", unreachable("redis.url", err)) {
+		return
+	} else if len(servers) == 0 {
+		c.warn("redis", errors.New("the user may not run INFO, so a failover that loses data would go unnoticed; grant +info"))
+	}
+	for _, server := range servers {
+		warning, fault := server.Vet(c.cfg.Orders.Table == nil)
+		if c.warn("redis", warning); !c.failed("redis", fault) && warning == nil {
+			c.ok("redis", "%s runs Redis %s with maxmemory-policy %s", server.Addr, server.Version, server.Eviction)
+		}
+	}
+	// A script that declares no flags is refused by a replica as well as by an ACL.
+	if err := rdb.Eval(ctx, "#!lua\nreturn 1", []string{c.cfg.Namespace.Events()}).Err(); err != nil {
+		c.failed("redis", fmt.Errorf("cannot run a script on %s: %w; Lapse needs a master, scripts, and the keys of its namespace", c.cfg.Namespace.Events(), err))
+	}
+	c.clock("redis", func() (time.Time, error) { return rdb.Time(ctx).Result() })
+}
+
+func (c *checkup) locks(ctx context.Context) {
+	if c.cfg.Redis.URL == "" && len(c.cfg.Redis.LockURLs) == 0 {
+		return // which queue has reported
+	}
+	nodes, err := c.cfg.LockNodes()
+	if c.failed("locks", err) {
+		return
+	}
+	for _, node := range nodes {
+		defer node.Close()
+	}
+	locker, err := locking.New(locking.Config{Nodes: nodes})
+	if c.failed("locks", wrap("redis.lock_urls", err)) {
+		return
+	}
+	defer locker.Close()
+
+	health, err := locker.Health(ctx)
+	if !c.failed("locks", wrap("redis.lock_urls", err)) {
+		c.ok("locks", "%d of %d nodes answer, and %d must", health.Usable, len(nodes), health.Needed)
+	}
+	for i, node := range health.Nodes {
+		if down := unreachable(node.Addr, node.Err); redis.IsAuthError(node.Err) {
+			c.failed("locks", down)
+		} else if c.warn("locks", down); down == nil {
+			c.eviction(ctx, nodes[i])
+		}
+	}
+}
+
+func (c *checkup) eviction(ctx context.Context, node redis.UniversalClient) {
+	ctx, cancel := context.WithTimeout(ctx, redisPatience)
+	defer cancel()
+	servers, err := consumer.Servers(ctx, node)
+	c.warn("locks", wrap("cannot read a node's settings", err))
+	for _, server := range servers {
+		c.warn("locks", server.VetForLocks())
+	}
+}
+
+func (c *checkup) cutover(ctx context.Context) {
+	if c.cfg.Cutover.Lock == "" {
+		return
+	}
+	rdb, err := c.cfg.CutoverRedis()
+	if c.failed("cutover", err) {
+		return
+	}
+	defer rdb.Close()
+	if !c.failed("cutover", unreachable("cutover.url", rdb.Exists(ctx, c.cfg.Cutover.Lock).Err())) {
+		c.ok("cutover", "workers will take the old job's lock, %q, before they cancel anything", c.cfg.Cutover.Lock)
+	}
+}
+
+func unreachable(what string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: cannot connect: %w; look at the URL, its password, and whether the server runs", what, err)
+}
+
+func wrap(what string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", what, err)
+}

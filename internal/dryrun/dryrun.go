@@ -1,0 +1,120 @@
+// Package dryrun is `lapse worker --dry-run`: it says what a worker would cancel
+// and give back. It only reads PostgreSQL, locks no row, and never contacts Redis.
+package dryrun
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/lapse/lapse/orders"
+	"github.com/lapse/lapse/orders/postgres"
+)
+
+// Run is a dry run in progress.
+type Run struct {
+	preview *postgres.Preview
+	out     io.Writer
+	since   time.Time
+
+	// seen holds the orders that have been counted, with the number of the last
+	// sweep that found each still overdue or failing.
+	seen   map[orders.ID]int
+	sweeps int
+
+	cancelled, leftAlone tally
+	failed               int
+	// later is how many orders were not due at the last sweep.
+	later int
+}
+
+// New starts a dry run that stands for a worker started at this moment.
+func New(ctx context.Context, preview *postgres.Preview, out io.Writer) (*Run, error) {
+	since, err := preview.Since(ctx)
+	return &Run{preview: preview, out: out, since: since, seen: map[orders.ID]int{}}, err
+}
+
+// Sweep writes a line for each order that a worker would cancel or fail on, unless it has had one.
+func (r *Run) Sweep(ctx context.Context) error {
+	r.sweeps++
+	later := 0
+	for after, more := orders.ID(""), true; more; more = after != "" {
+		page, err := r.preview.Unpaid(ctx, after)
+		if err != nil {
+			return err
+		}
+		var due, old []orders.Verdict
+		for _, v := range page.Verdicts {
+			switch {
+			case v.Standing == orders.Later:
+				later++
+			case r.seen[v.ID] > 0:
+				r.seen[v.ID] = r.sweeps
+			case v.Standing == orders.Failed:
+				r.fail(v)
+			case v.Deadline.Before(r.since):
+				old = append(old, v)
+			default:
+				due = append(due, v)
+			}
+		}
+		if due, err = r.count(ctx, &r.cancelled, due); err != nil {
+			return err
+		}
+		for _, v := range due {
+			fmt.Fprintf(r.out, "would cancel %q, due %s\n", v.ID, stamp(v.Deadline))
+		}
+		if _, err = r.count(ctx, &r.leftAlone, old); err != nil {
+			return err
+		}
+		after = page.Next
+	}
+	r.later = later
+	maps.DeleteFunc(r.seen, func(_ orders.ID, sweep int) bool { return sweep < r.sweeps })
+	return nil
+}
+
+// count adds to t the orders whose releases work, and returns them.
+func (r *Run) count(ctx context.Context, t *tally, overdue []orders.Verdict) ([]orders.Verdict, error) {
+	ids := make([]orders.ID, len(overdue))
+	for i, v := range overdue {
+		ids[i] = v.ID
+	}
+	refunds, failed, err := r.preview.Refunds(ctx, ids)
+	if err != nil {
+		return nil, err
+	}
+	for _, v := range failed {
+		r.fail(v)
+	}
+	overdue = slices.DeleteFunc(overdue, func(v orders.Verdict) bool { return r.seen[v.ID] > 0 })
+	for _, v := range overdue {
+		r.seen[v.ID] = r.sweeps
+	}
+	t.add(overdue, refunds)
+	return overdue, nil
+}
+
+func (r *Run) fail(v orders.Verdict) {
+	r.seen[v.ID] = r.sweeps
+	r.failed++
+	fmt.Fprintf(r.out, "would fail on %q: %q\n", v.ID, v.Err)
+}
+
+// Summarize writes the totals of the run so far.
+func (r *Run) Summarize() {
+	fmt.Fprintf(r.out, "\nWould cancel: %d\n", r.cancelled.orders)
+	r.cancelled.write(r.out, "would give back")
+	fmt.Fprintf(r.out, "Would fail: %d\nNot due yet: %d\n", r.failed, r.later)
+	fmt.Fprintf(r.out, "Left alone, because due before `since` (%s): %d\n", stamp(r.since), r.leftAlone.orders)
+	r.leftAlone.write(r.out, "they hold")
+	if r.leftAlone.orders > 0 {
+		fmt.Fprintf(r.out, "  to cancel these too, set under [orders]: since = %s\n", stamp(r.leftAlone.oldest))
+	}
+	fmt.Fprintln(r.out, "Nothing was changed.")
+}
+
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -1,0 +1,96 @@
+// Package recipes_test runs the real program on each recipe, from the first
+// command that an operator types to the last.
+package recipes_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/stretchr/testify/require"
+
+	"github.com/lapse/lapse/internal/devstack"
+	"github.com/lapse/lapse/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+// sinceAlways lets the sample orders, which are overdue from the start, be cancelled.
+const sinceAlways = "[orders]\nsince = 2000-01-01T00:00:00Z\n"
+
+// shop is a recipe's schema with its sample orders, and the program pointed at it.
+type shop struct {
+	devstack.Lapse
+	t     *testing.T
+	url   string
+	db    *pgxpool.Pool
+	redis *devstack.Redis
+}
+
+func read(t *testing.T, path ...string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(path...))
+	require.NoError(t, err)
+	return string(text)
+}
+
+func newShop(t *testing.T, recipe string) *shop {
+	t.Helper()
+	t.Parallel()
+	s := &shop{t: t, url: testenv.Database(t), redis: testenv.Redis(t)}
+	var err error
+	s.db, err = pgxpool.New(t.Context(), s.url)
+	require.NoError(t, err)
+	t.Cleanup(s.db.Close)
+	s.exec(read(t, recipe, "schema.sql") + read(t, "testdata", recipe+".sql"))
+	s.Lapse = testenv.Lapse(t, sinceAlways+read(t, recipe, "lapse.toml"), "LAPSE_POSTGRES_URL="+s.url, "LAPSE_REDIS_URL="+s.redis.URL())
+	return s
+}
+
+// edit changes the config, given pairs of old and new text.
+func (s *shop) edit(pairs ...string) {
+	s.t.Helper()
+	before := read(s.t, s.Dir, "lapse.toml")
+	after := strings.NewReplacer(pairs...).Replace(before)
+	require.NotEqual(s.t, before, after)
+	require.NoError(s.t, os.WriteFile(filepath.Join(s.Dir, "lapse.toml"), []byte(after), 0o600))
+}
+
+func (s *shop) exec(sql string) {
+	s.t.Helper()
+	_, err := s.db.Exec(s.t.Context(), sql)
+	require.NoError(s.t, err)
+}
+
+func (s *shop) must(args ...string) string {
+	s.t.Helper()
+	output, err := s.Run(args...)
+	require.NoError(s.t, err, output)
+	return output
+}
+
+// fails returns all that a command wrote before it exited 1.
+func (s *shop) fails(args ...string) string {
+	s.t.Helper()
+	output, err := s.Run(args...)
+	require.ErrorContains(s.t, err, "exit status 1", output)
+	return output + err.Error()
+}
+
+func (s *shop) column(query string) []string {
+	s.t.Helper()
+	rows, _ := s.db.Query(s.t.Context(), query)
+	values, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	require.NoError(s.t, err)
+	return values
+}
+
+// books is the state of the orders and of what they hold.
+func (s *shop) books() string {
+	return strings.Join(s.column(`SELECT entry FROM books ORDER BY entry COLLATE "C"`), ", ")
+}
+
+func (s *shop) guard() { s.exec(s.must("guard", "--table", "payments", "--column", "order_id")) }

@@ -1,0 +1,181 @@
+package recipes_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/lapse/lapse/internal/config"
+	"github.com/lapse/lapse/internal/testenv"
+	"github.com/lapse/lapse/orders"
+	"github.com/lapse/lapse/orders/postgres"
+)
+
+// Order 2 is overdue, and has a payment that was only started.
+const second orders.ID = "00000000-0000-0000-0000-000000000002"
+
+var waysToPay = map[string]string{
+	"insert": "INSERT INTO payments (order_id, state) VALUES (nth(2), 'captured')",
+	"update": "UPDATE payments SET state = 'captured' WHERE order_id = nth(2)",
+}
+
+func (s *shop) store() *postgres.Store {
+	s.must("migrate")
+	cfg, err := config.Parse(strings.NewReader(read(s.t, s.Dir, "lapse.toml")), func(string) string { return "" })
+	require.NoError(s.t, err)
+	store, err := postgres.Open(s.t.Context(), s.db, cfg.Store())
+	require.NoError(s.t, err)
+	return store
+}
+
+func (s *shop) cancel(store *postgres.Store) orders.Standing {
+	verdicts, err := store.Cancel(s.t.Context(), orders.Batch{IDs: []orders.ID{second}})
+	assert.NoError(s.t, err)
+	return verdicts[0].Standing
+}
+
+func (s *shop) begin(sql string) pgx.Tx {
+	tx, err := s.db.Begin(s.t.Context())
+	require.NoError(s.t, err)
+	s.t.Cleanup(func() { _ = tx.Rollback(context.Background()) })
+	_, err = tx.Exec(s.t.Context(), sql)
+	require.NoError(s.t, err)
+	return tx
+}
+
+func (s *shop) awaitWaiter(event string) {
+	testenv.Until(s.t, "a session waits for "+event, func() bool {
+		return len(s.column("SELECT '' FROM pg_stat_activity WHERE datname = current_database() AND wait_event = '"+event+"'")) > 0
+	})
+}
+
+func refused(err error) bool {
+	pgErr, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && pgErr.Code == "23514" && pgErr.ConstraintName == "lapse_guard"
+}
+
+func TestAPaymentThatComesFirstWins(t *testing.T) {
+	t.Parallel()
+	for way, pay := range waysToPay {
+		for _, guarded := range []bool{true, false} {
+			t.Run(way, func(t *testing.T) {
+				s := newShop(t, "payments-table")
+				s.edit("then =", "# then =") // which would lock the payment's row
+				if guarded {
+					s.guard()
+				}
+				store, payment := s.store(), s.begin(pay)
+				if !guarded {
+					require.Equal(t, orders.Cancelled, s.cancel(store), "the race is real")
+					return
+				}
+				assert.Equal(t, orders.Busy, s.cancel(store))
+				require.NoError(t, payment.Commit(t.Context()))
+				assert.Equal(t, orders.Settled, s.cancel(store))
+			})
+		}
+	}
+}
+
+func TestAPaymentThatComesSecondIsRefused(t *testing.T) {
+	t.Parallel()
+	for way, pay := range waysToPay {
+		t.Run(way, func(t *testing.T) {
+			s := newShop(t, "payments-table")
+			// The cancellation stays open until the payment waits for it.
+			s.exec(`CREATE FUNCTION linger(uuid) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+				WHILE NOT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND transactionid = pg_current_xact_id()::xid) LOOP PERFORM pg_sleep(0.01); END LOOP; END $$`)
+			s.edit("then =", `then = ["SELECT linger($1)"] #`)
+			s.guard()
+			store, standing := s.store(), make(chan orders.Standing, 1)
+			go func() { standing <- s.cancel(store) }()
+			s.awaitWaiter("PgSleep")
+			_, err := s.db.Exec(t.Context(), pay)
+			assert.True(t, refused(err), err)
+			assert.Equal(t, orders.Cancelled, <-standing)
+		})
+	}
+}
+
+func TestWhatTheGuardLetsThrough(t *testing.T) {
+	s := newShop(t, "payments-table")
+	s.guard()
+	s.guard()
+	// Staff have cancelled order 3, which was paid.
+	s.exec("UPDATE orders SET state = 'expired' WHERE id IN (nth(2), nth(3))")
+	s.exec("CREATE ROLE till; GRANT INSERT ON payments TO till")
+	for what, c := range map[string]struct {
+		sql  string
+		pass bool
+	}{
+		"a refund":                 {"UPDATE payments SET state = 'refunded' WHERE order_id = nth(3)", true},
+		"a refund as a new row":    {"INSERT INTO payments (order_id, state) VALUES (nth(3), 'refunded')", true},
+		"an unrelated update":      {"UPDATE payments SET note = 'called', state = state", true},
+		"a failed attempt":         {"UPDATE payments SET state = 'failed' WHERE order_id = nth(2)", true},
+		"two payments":             {"INSERT INTO payments (order_id, state) VALUES (nth(4), 'captured'); UPDATE orders SET state = 'paid' WHERE id = nth(4); INSERT INTO payments (order_id, state) VALUES (nth(4), 'captured')", true},
+		"the status first":         {"UPDATE orders SET state = 'paid' WHERE id = nth(1); INSERT INTO payments (order_id, state) VALUES (nth(1), 'captured')", true},
+		"the order's row last":     {"INSERT INTO payments (order_id, state) VALUES (nth(9), 'captured'); INSERT INTO orders VALUES (nth(9), 'open', now())", true},
+		"a reopened order":         {"UPDATE orders SET state = 'open' WHERE id = nth(2); " + waysToPay["update"], true},
+		"a role that only inserts": {"SET LOCAL ROLE till; SET LOCAL search_path = ''; INSERT INTO public.payments (order_id, state) VALUES (public.nth(1), 'captured')", true},
+		"late money":               {waysToPay["update"], false},
+		"late money in bulk":       {"INSERT INTO payments (order_id, state) VALUES (nth(1), 'captured'), (nth(2), 'captured'), (nth(2), 'captured')", false},
+		"money moved over":         {"UPDATE payments SET order_id = nth(2) WHERE order_id = nth(3)", false},
+	} {
+		tx := s.begin("")
+		_, err := tx.Exec(t.Context(), c.sql+"; SET CONSTRAINTS ALL IMMEDIATE")
+		assert.True(t, c.pass && err == nil || !c.pass && refused(err), "%s: %v", what, err)
+		require.NoError(t, tx.Rollback(t.Context()))
+	}
+}
+
+func TestAWorkerNeedsAGuard(t *testing.T) {
+	s := newShop(t, "payments-table")
+	s.Env = append(s.Env, "LAPSE_HTTP_LISTEN=127.0.0.1:0")
+	// Only the plan shows what this mapping reads.
+	s.exec("CREATE VIEW receipts AS SELECT * FROM payments")
+	s.edit("FROM payments p", "FROM receipts p")
+	s.must("migrate")
+	for _, want := range []string{"public.payments", "lapse guard", "confirm hook", "payments_lock_order = true"} {
+		assert.Contains(t, s.fails("worker"), want)
+	}
+
+	s.guard()
+	s.must("check")
+	s.exec("ALTER TABLE payments DISABLE TRIGGER lapse_guard")
+	assert.Regexp(t, "FAULT +guard", s.fails("check"))
+	s.edit("cancel =", "payments_lock_order = true\ncancel =")
+	s.must("check")
+	s.edit("payments_lock_order = true", "", "[orders]", "[confirm]\nurl = 'http://127.0.0.1:1'\n[orders]")
+	s.Env = append(s.Env, hookSecret)
+	s.must("check")
+}
+
+func TestAFunctionMayHidePayments(t *testing.T) {
+	s := newShop(t, "payments-table")
+	s.exec(`CREATE FUNCTION is_paid(uuid) RETURNS boolean STABLE LANGUAGE plpgsql
+		AS $$ BEGIN RETURN EXISTS (SELECT FROM payments WHERE order_id = $1 AND state = 'captured'); END $$`)
+	s.edit("NOT EXISTS (\n", "NOT is_paid(o.id) --")
+	assert.Contains(t, s.store().Terms().Unguarded, "is_paid()")
+	s.guard()
+	store := s.store()
+	assert.Empty(t, store.Terms().Unguarded)
+	require.Equal(t, orders.Cancelled, s.cancel(store))
+	_, err := s.db.Exec(t.Context(), waysToPay["insert"])
+	assert.True(t, refused(err), err)
+}
+
+func TestGuardNamesTheFlagToMend(t *testing.T) {
+	s := newShop(t, "payments-table")
+	assert.Contains(t, s.fails("guard", "--table", "pay ments; --", "--column", "order_id"), "--table")
+	assert.Contains(t, s.fails("guard", "--table", "payments", "--column", "order"), "--column")
+	assert.Contains(t, s.fails("guard", "--table", "payments", "--column", "id"), "--column")
+	assert.Contains(t, s.fails("guard", "--table", "order_lines", "--column", "order_id"), "--paid")
+	s.edit("'open' AND NOT", "'new' OR o.state = 'open' AND NOT")
+	assert.Contains(t, s.fails("guard", "--table", "payments", "--column", "order_id"), "--paid")
+}
