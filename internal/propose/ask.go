@@ -127,7 +127,7 @@ func shellWord(text string) string {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_.,/", r)
 	}):
 		return text
-	case !strings.ContainsAny(text, "$`!"):
+	case strings.Contains(text, "'") && !strings.ContainsAny(text, "$`!"):
 		return strconv.Quote(text)
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"

@@ -70,6 +70,8 @@ func (p *proposer) takeZone(ctx context.Context, name string) error {
 // interval uses no days, whose length would depend on the connection's zone.
 func interval(d time.Duration) string {
 	switch {
+	case d == time.Hour:
+		return "1 hour"
 	case d%time.Hour == 0:
 		return fmt.Sprintf("%d hours", d/time.Hour)
 	case d%time.Minute == 0:

@@ -57,54 +57,95 @@ func takeCounters(counters []counter, answer string) error {
 		}
 		chosen = append(chosen, c.SQL)
 	}
-	for _, sql := range chosen { // only the first way to each, or it would be given back twice
-		counters[slices.IndexFunc(counters, func(c counter) bool { return c.SQL == sql })].release.Confirmed = true
+	for i, c := range counters {
+		counters[i].release.Confirmed = slices.Contains(chosen, c.SQL)
 	}
 	return nil
 }
 
-// counters lists the stock-like columns of each table in which a line of an order names one row.
-func (p *proposer) counters() (all []counter) {
+// lines is a table, l, whose rows say how many of something an order holds.
+type lines struct {
+	table
+	quantity column
+	// from leads from l to order, which is the ID of the order.
+	from, order string
+	joinsOrder  bool
+}
+
+// lines lists the tables with a quantity, the most exact first: allocations of
+// an order's lines, then the lines, then others, such as returns.
+func (p *proposer) lines() (all []lines) {
+	add := func(t table, from, order string, joinsOrder bool) {
+		if quantities := where(like(t.Columns, quantityName), column.isNumber); len(quantities) > 0 {
+			all = append(all, lines{t, quantities[0], t.SQL + " l" + from, order, joinsOrder})
+		}
+	}
 	links := p.links()
-	// Several tables may have a quantity; shipments and returns are not the lines.
-	slices.SortStableFunc(links, func(a, b link) int { return len(like([]link{b}, linesName)) - len(like([]link{a}, linesName)) })
-	for _, lines := range links {
-		quantities := where(like(lines.Columns, quantityName), column.isNumber)
-		if len(quantities) == 0 {
+	for _, l := range where(links, func(l link) bool { return l.to == p.id.SQL }) {
+		for _, t := range like(p.tables, reservationsName) {
+			for _, c := range where(t.Columns, func(c column) bool { return c.References.Table == l.SQL }) {
+				add(t, fmt.Sprintf(" JOIN %s i ON i.%s = l.%s", l.SQL, c.References.Column, c.SQL), "i."+l.by.SQL, false)
+			}
+		}
+	}
+	for _, l := range append(like(links, linesName), links...) {
+		if l.to == p.id.SQL {
+			add(l.table, "", "l."+l.by.SQL, false)
+		} else {
+			add(l.table, fmt.Sprintf(" JOIN %s o ON o.%s = l.%s", p.orders.SQL, l.to, l.by.SQL), "o."+p.id.SQL, true)
+		}
+	}
+	add(p.orders, "", "l."+p.id.SQL, false)
+	return all
+}
+
+// counters lists the stock-like columns of each table that an order's lines lead to.
+func (p *proposer) counters() (all []counter) {
+	holders := p.lines()
+	for _, stock := range p.tables {
+		if slices.ContainsFunc(holders, func(l lines) bool { return l.SQL == stock.SQL }) || stock.SQL == p.orders.SQL {
 			continue
 		}
-		for _, stock := range p.tables {
-			if stock.SQL == p.orders.SQL || slices.ContainsFunc(links, func(l link) bool { return l.SQL == stock.SQL }) {
+		for _, l := range holders {
+			key, values := p.wayTo(stock, l)
+			if key == nil {
 				continue
 			}
-			key, values := p.wayTo(stock, lines)
 			for _, c := range where(like(stock.Columns, stockName), column.isNumber) {
-				name := named{stock.Name + "." + c.Name, stock.SQL + "." + c.SQL}
-				if key == nil || notStockName.MatchString(snake(c.Name)) || slices.Contains(spell(all), name.SQL) {
+				if notStockName.MatchString(snake(c.Name)) {
 					continue
 				}
-				amount := "l." + quantities[0].SQL
+				amount := "l." + l.quantity.SQL
 				if reservedName.MatchString(snake(c.Name)) {
 					amount = "-" + amount
 				}
-				all = append(all, counter{name, release{Table: stock.SQL, Key: key, Column: c.SQL, Amounts: p.amounts(lines, append(slices.Clip(values), amount))}})
+				all = append(all, counter{named{stock.Name + "." + c.Name, stock.SQL + "." + c.SQL},
+					release{Table: stock.SQL, Key: key, Column: c.SQL, Amounts: p.amounts(l, append(slices.Clip(values), amount))}})
 			}
+			break
 		}
 	}
 	return all
 }
 
-func (p *proposer) amounts(lines link, selected []string) string {
-	from, id := lines.SQL+" l", "l."+lines.by.SQL
-	if lines.to != p.id.SQL || slices.ContainsFunc(selected, func(s string) bool { return strings.HasPrefix(s, "o.") }) {
-		from, id = fmt.Sprintf("%s JOIN %s o ON o.%s = %s", from, p.orders.SQL, lines.to, id), "o."+p.id.SQL
+func (p *proposer) amounts(l lines, selected []string) string {
+	if !l.joinsOrder && slices.ContainsFunc(selected, func(s string) bool { return strings.HasPrefix(s, "o.") }) {
+		l.from += fmt.Sprintf(" JOIN %s o ON o.%s = %s", p.orders.SQL, p.id.SQL, l.order)
 	}
-	return fmt.Sprintf("SELECT %s FROM %s WHERE %s = ANY($1)", strings.Join(selected, ", "), from, id)
+	return fmt.Sprintf("SELECT %s FROM %s WHERE %s = ANY($1)", strings.Join(selected, ", "), l.from, l.order)
 }
 
 // wayTo finds a unique key of stock for which a line, l, with its order, o, has the values.
-func (p *proposer) wayTo(stock table, lines link) (key, values []string) {
-	for _, names := range stock.Keys {
+// Failing that, one column of a stock table will do: it names one row in a shop with
+// one warehouse, and the store fails an order for which it names several.
+func (p *proposer) wayTo(stock table, lines lines) (key, values []string) {
+	keys := slices.Clone(stock.Keys)
+	if stockTableName.MatchString(snake(stock.Name)) {
+		for _, c := range like(stock.Columns, articleName) {
+			keys = append(keys, []string{c.Name})
+		}
+	}
+	for _, names := range keys {
 		key, values = nil, nil
 		for _, k := range where(stock.Columns, func(c column) bool { return slices.Contains(names, c.Name) }) {
 			leads := func(c column) bool { return c.leadsTo(stock, k) }

@@ -39,6 +39,7 @@ func (p *proposer) findMoney(ctx context.Context) error {
 
 	links := p.links()
 	var guards []link
+	var told bool // which states are money
 	for _, t := range where(like(p.tables, paymentsName), func(t table) bool { return !notPaymentsName.MatchString(snake(t.Name)) }) {
 		i := slices.IndexFunc(links, func(l link) bool { return l.SQL == t.SQL })
 		if i < 0 {
@@ -51,6 +52,9 @@ func (p *proposer) findMoney(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
+			if p.flags.PaidStates != nil {
+				sign, told = states[0].isOneOf("p", p.flags.PaidStates), true
+			}
 			if seen += fmt.Sprintf(" with %s %q", states[0].SQL, values); sign != "" {
 				condition += " AND " + sign
 			}
@@ -60,9 +64,12 @@ func (p *proposer) findMoney(ctx context.Context) error {
 	}
 
 	q := question{
-		flag: "--paid", given: p.flags.Paid, found: found, proposal: strings.Join(signs, " OR "), sure: len(found) == 0,
+		flag: "--paid", given: p.flags.Paid, found: found, proposal: strings.Join(signs, " OR "), sure: len(found) == 0 || told,
 		text: "What shows that money has arrived, or is on its way? Give a condition on the order, o; or none if the status alone tells.",
 		take: func(answer string) error { return p.takePaid(ctx, answer, guards) },
+	}
+	if p.flags.PaidStates != nil && (!told || q.given != "") {
+		return errors.New("--paid-states: needs a table of payments with a status and the order's ID, and does not go with --paid")
 	}
 	if q.sure && len(signs) == 0 {
 		q.proposal = "none"

@@ -25,16 +25,20 @@ var (
 	amountPaidName    = whole(`\w*(paid|charged|captured|authorized)_(amount|total|value|cents)|(amount|total)_paid|payment_total`)
 	paymentsName      = whole(`\w*(payment|transaction|charge|capture)\w*`)
 	notPaymentsName   = whole(`\w*(method|provider|refund|log|event|setting|config)s?`)
-	// A payment in any other state may be money, so its order is spared.
-	noMoneyValue = whole(`not_(paid|charged)|unpaid|none|balance_due|created|new|checkout|initiated|pending|awaiting|requires_\w+|` +
+	// Any other state may be money, so its order is spared. That includes "pending",
+	// which in some shops means authorised.
+	noMoneyValue = whole(`not_(paid|charged)|unpaid|none|balance_due|created|new|checkout|initiated|requires_\w+|` +
 		`failed|failure|declined|refused|error|invalid|void|voided|cancell?ed|expired`)
 
-	quantityName = whole(`(\w+_)?(quantity|qty)`)
-	stockName    = whole(`\w*(stock|inventory|available|on_hand|allocated|reserved|remaining)\w*|quantity|qty`)
-	notStockName = whole(`\w*(_id|threshold|limit)|(low|min|max)_\w*`)
-	linesName    = whole(`\w*(line|item|position|detail)s?`)
-	reservedName = whole(`\w*(allocated|reserved|lock)\w*`)
-	couponsName  = whole(`\w*(coupon|voucher)\w*`)
+	quantityName     = whole(`(\w+_)?(quantity|qty)(_allocated|_reserved)?`)
+	stockName        = whole(`\w*(stock|inventory|available|on_hand|allocated|reserved|remaining)\w*|quantity|qty`)
+	notStockName     = whole(`\w*(_id|threshold|limit)|(low|min|max)_\w*`)
+	linesName        = whole(`\w*(line|item|position|detail)s?`)
+	reservedName     = whole(`\w*(allocated|reserved|lock)\w*`)
+	stockTableName   = whole(`\w*(stock|inventory)\w*`)
+	reservationsName = whole(`\w*(allocation|reservation)\w*`)
+	articleName      = whole(`sku(_\w+)?|\w*(variant|product)_id`)
+	couponsName      = whole(`\w*(coupon|voucher)\w*`)
 )
 
 func whole(pattern string) *regexp.Regexp { return regexp.MustCompile("^(" + pattern + ")$") }

@@ -20,16 +20,17 @@ import (
 
 // Answers are what the operator says beforehand. The tags make them flags.
 type Answers struct {
-	Table     string   `placeholder:"TABLE" help:"The orders table."`
-	ID        string   `placeholder:"COLUMN" help:"Its unique ID."`
-	Status    string   `placeholder:"COLUMN" help:"The column that changes when an order is cancelled."`
-	Unpaid    string   `placeholder:"VALUE,..." help:"The statuses in which an order waits for payment."`
-	Cancelled string   `placeholder:"VALUE" help:"The status to give an order that times out."`
-	Paid      string   `placeholder:"SQL" help:"A condition on the order, o, that shows money has arrived; or none."`
-	Deadline  string   `placeholder:"COLUMN" help:"The column that holds the deadline, or from which --timeout counts."`
-	Timeout   string   `placeholder:"DURATION" help:"How long an order may stay unpaid, such as 30m, 2h or 1d."`
-	TimeZone  string   `placeholder:"ZONE" help:"The zone of timestamps that are stored without one, such as UTC."`
-	Stock     []string `placeholder:"TABLE.COLUMN" help:"The counters to give back to; or none. Others are written as comments."`
+	Table      string   `placeholder:"TABLE" help:"The orders table."`
+	ID         string   `placeholder:"COLUMN" help:"Its unique ID."`
+	Status     string   `placeholder:"COLUMN" help:"The column that changes when an order is cancelled."`
+	Unpaid     string   `placeholder:"VALUE,..." help:"The statuses in which an order waits for payment."`
+	Cancelled  string   `placeholder:"VALUE" help:"The status to give an order that times out."`
+	Paid       string   `placeholder:"SQL" help:"A condition on the order, o, that shows money has arrived; or none."`
+	PaidStates []string `placeholder:"VALUE" help:"Instead of --paid: the states in which a row of the payments table is money."`
+	Deadline   string   `placeholder:"COLUMN" help:"The column that holds the deadline, or from which --timeout counts."`
+	Timeout    string   `placeholder:"DURATION" help:"How long an order may stay unpaid, such as 30m, 2h or 1d."`
+	TimeZone   string   `placeholder:"ZONE" help:"The zone of timestamps that are stored without one, such as UTC."`
+	Stock      []string `placeholder:"TABLE.COLUMN" help:"The counters to give back to; or none. Others are written as comments."`
 }
 
 // Draft is a proposed config.

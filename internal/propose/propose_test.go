@@ -64,9 +64,24 @@ func TestProposals(t *testing.T) {
 			CREATE TABLE payment ("orderId" text REFERENCES "order", state text);
 			INSERT INTO payment VALUES (NULL, 'Declined'), (NULL, 'Settled');`,
 			"--unpaid --timeout --paid", "\n90m\nno such thing\n\n", postgres.Mapping{
-				Table: `public."order"`, ID: "id", Deadline: `o."createdAt" + interval '90 minutes'`, Cancel: "status = 'canceled'",
+				Table: `public."order"`, ID: "id", Deadline: `o."createdAt" + interval '90 minutes' `, Cancel: "status = 'canceled'",
 				Unpaid: `o.status = 'pending' AND o.deleted_at IS NULL AND NOT EXISTS (SELECT FROM public.payment p WHERE p."orderId" = o.id AND NOT p.state = 'Declined')`,
 				Paid:   `EXISTS (SELECT FROM public.payment p WHERE p."orderId" = o.id AND NOT p.state = 'Declined')`,
+			}},
+		"allocations, and stock by location": {`
+			CREATE TABLE orders (id uuid PRIMARY KEY, status text, expires timestamptz);
+			CREATE TABLE lines (id int PRIMARY KEY, order_id uuid REFERENCES orders, variant_id int, quantity int);
+			CREATE TABLE stock (id int PRIMARY KEY, quantity_allocated int);
+			CREATE TABLE allocations (line_id int REFERENCES lines, stock_id int REFERENCES stock, quantity_allocated int);
+			CREATE TABLE stock_items (id int PRIMARY KEY, variant_id int, location_id int, on_hand int);`,
+			"--unpaid --cancelled", "n\ne\nstock.quantity_allocated, on_hand", postgres.Mapping{
+				Table: "public.orders", ID: "id", Unpaid: "o.status = 'n'", Deadline: "o.expires", Cancel: "status = 'e'",
+				Release: []postgres.Release{
+					{Table: "public.stock", Key: []string{"id"}, Column: "quantity_allocated",
+						Amounts: "SELECT l.stock_id, -l.quantity_allocated FROM public.allocations l JOIN public.lines i ON i.id = l.line_id WHERE i.order_id = ANY($1)"},
+					{Table: "public.stock_items", Key: []string{"variant_id"}, Column: "on_hand",
+						Amounts: "SELECT l.variant_id, l.quantity FROM public.lines l WHERE l.order_id = ANY($1)"},
+				},
 			}},
 		"two tables of orders": {plainShop + "CREATE TABLE purchase_orders (id uuid PRIMARY KEY, state text, expires timestamptz)",
 			"--table", "purchase_orders\nn\ne", postgres.Mapping{
@@ -103,8 +118,17 @@ func TestAWrongFlagIsNamed(t *testing.T) {
 	for flag, answers := range map[string]propose.Answers{
 		"--table": {Table: "order"}, "--unpaid": {Unpaid: "new"}, "--cancelled": {Cancelled: "pending"}, "--deadline": {Deadline: "version"},
 		"--timeout": {Deadline: "expires_at", Timeout: "soon"}, "--paid": {Paid: "o.payed"}, "--stock": {Stock: []string{"stock.sku"}},
+		"--paid-states": {PaidStates: []string{"taken"}},
 	} {
 		_, err := propose.Config(t.Context(), db, answers, nil, io.Discard)
 		assert.ErrorContains(t, err, flag+": ")
 	}
+}
+
+func TestPaidStatesSayWhichPaymentsAreMoney(t *testing.T) {
+	db := database(t, plainShop+"CREATE TABLE payments (order_id bigint, state text)")
+	draft, err := propose.Config(t.Context(), db, propose.Answers{PaidStates: []string{"held", "taken"}}, nil, io.Discard)
+	require.NoError(t, err)
+	assert.Contains(t, mapping(t, draft).Unpaid, "p.order_id = o.id AND p.state IN ('held', 'taken')")
+	assert.Contains(t, draft.Advice[0], "lapse guard --table public.payments --column order_id")
 }
