@@ -2,7 +2,6 @@ package consumer
 
 import (
 	"context"
-	"encoding/json"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
@@ -52,7 +51,7 @@ func (w *Worker) announce(ctx context.Context, outcomes []orders.Outcome) (err e
 	}()
 	messages := make([]*message.Message, len(outcomes))
 	for i, outcome := range outcomes {
-		payload, err := json.Marshal(outcome)
+		payload, err := outcome.MarshalJSON()
 		if err != nil {
 			return err
 		}

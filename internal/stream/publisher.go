@@ -12,7 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-const pipelineLength = 1000
+const pipelineLength, xaddLength = 1000, 9
 
 var (
 	errClosed  = errors.New("stream: closed")
@@ -41,18 +41,34 @@ func (p *Publisher) PublishContext(ctx context.Context, topic string, messages .
 	}
 	for chunk := range slices.Chunk(messages, pipelineLength) {
 		pipe := p.rdb.Pipeline()
+		args := make([]any, 0, xaddLength*len(chunk))
 		for _, msg := range chunk {
-			values, err := marshaller.Marshal(topic, msg)
-			if err != nil {
+			var err error
+			if args, err = appendXAdd(args, &topic, msg); err != nil {
 				return fmt.Errorf("publish message %s: %w", msg.UUID, err)
 			}
-			pipe.XAdd(ctx, &redis.XAddArgs{Stream: topic, Values: values})
+			_ = pipe.Process(ctx, redis.NewStatusCmd(ctx, args[len(args)-xaddLength:]...)) // only queues it
 		}
 		if _, err := pipe.Exec(ctx); err != nil {
 			return fmt.Errorf("publish to %s: %w", topic, err)
 		}
 	}
 	return nil
+}
+
+// appendXAdd spells the stock marshaller's entry with its fields in a fixed order,
+// which a map does not have: Redis then stores their names once per hundred
+// entries. Pointers spare an allocation per argument.
+func appendXAdd(args []any, topic *string, msg *message.Message) ([]any, error) {
+	var metadata any = ""
+	if len(msg.Metadata) > 0 {
+		values, err := marshaller.Marshal(*topic, msg)
+		if err != nil {
+			return nil, err
+		}
+		metadata = values["metadata"]
+	}
+	return append(args, "xadd", topic, "*", redisstream.UUIDHeaderKey, &msg.UUID, "metadata", metadata, "payload", []byte(msg.Payload)), nil
 }
 
 // Close makes later calls fail.

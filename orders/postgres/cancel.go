@@ -43,13 +43,16 @@ func (s *Store) Cancel(ctx context.Context, batch orders.Batch) ([]orders.Verdic
 
 			switch gaveWay := c.contention(err); {
 			case err == nil:
-				s.pace.committed(len(c.locked), time.Since(start))
+				s.pace.took(len(c.locked), time.Since(start))
 				p.fill(c.verdicts())
 				return nil
 			case errors.Is(err, errOvertaken) && retry:
 				return errVetoed
 			case errors.Is(err, errOvertaken): // the next lock leaves that order out
 			case gaveWay == nil:
+				if timedOut(err) {
+					s.pace.took(len(p), time.Since(start))
+				}
 				return err
 			case !s.pace.gaveWay(gaveWay, len(p), retry):
 				return gaveWay

@@ -47,8 +47,8 @@ func (p *pace) batchSize() int {
 	return p.size
 }
 
-// committed learns from a batch that went through.
-func (p *pace) committed(orders int, took time.Duration) {
+// took learns from how long a batch ran without meeting contention.
+func (p *pace) took(orders int, took time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {

@@ -69,6 +69,7 @@ func (c *cancellation) addCounters(t *tx, sums []counterSum) error {
 		budget = c.counterWait + counterWork
 	}
 	t.timeouts(c.counterWait, budget)
+	t.batch.Queue("SET LOCAL enable_hashjoin = off")
 	for i, sum := range sums {
 		if sum.rows > 0 {
 			args := make([]any, len(sum.arrays))

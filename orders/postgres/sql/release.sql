@@ -18,18 +18,14 @@ FROM (
 ) lapse_sum
 {{end}}
 
-{{/* Takes Sum's arrays. Each counter is locked, in key order, just before it is
-     added to. This lock lets a checkout's foreign keys through. */}}
+{{/* Takes Sum's arrays. With no hash join to choose, the counters are locked in
+     key order. An UPDATE's FOR NO KEY UPDATE lets a checkout's foreign keys through. */}}
 {{define "Add"}}
 UPDATE {{.Table}} lapse_counter SET {{.Column}} = lapse_counter.{{.Column}} + lapse_sum.amount
 FROM (
-    SELECT lapse_sum.* FROM (
-        SELECT * FROM unnest({{range $i, $type := .KeyTypes}}${{add $i 1}}::{{$type}}[], {{end}}${{add (len .Key) 1}}::{{.SumType}}[])
-            AS lapse_sum ({{range $i, $_ := .Key}}k{{$i}}, {{end}}amount)
-        ORDER BY {{range $i, $_ := .Key}}{{if $i}}, {{end}}k{{$i}}{{end}}
-    ) lapse_sum, LATERAL (
-        SELECT FROM {{.Table}} lapse_counter WHERE {{template "match" .}} FOR NO KEY UPDATE
-    ) lapse_locked
+    SELECT * FROM unnest({{range $i, $type := .KeyTypes}}${{add $i 1}}::{{$type}}[], {{end}}${{add (len .Key) 1}}::{{.SumType}}[])
+        AS lapse_sum ({{range $i, $_ := .Key}}k{{$i}}, {{end}}amount)
+    ORDER BY {{range $i, $_ := .Key}}{{if $i}}, {{end}}k{{$i}}{{end}}
 ) lapse_sum
 WHERE {{template "match" .}}
 {{end}}
