@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -40,11 +41,25 @@ func traceparentOf(span trace.Span) string {
 	return carrier["traceparent"]
 }
 
-func end(span trace.Span, err error) {
-	if err != nil {
-		span.SetStatus(codes.Error, err.Error())
+// exportable mends text from outside. One span with invalid UTF-8 cannot be
+// encoded, and takes all that are exported with it along.
+func exportable(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
+
+func end(span trace.Span, err error, opts ...trace.SpanEndOption) {
+	if err != nil && span.IsRecording() {
+		span.SetStatus(codes.Error, exportable(err.Error()))
+		span.SetAttributes(errorType(err))
 	}
-	span.End()
+	span.End(opts...)
+}
+
+// errorType is the SQLSTATE of an error from the database, as its conventions ask.
+func errorType(err error) attribute.KeyValue {
+	var coded interface{ SQLState() string }
+	if errors.As(err, &coded) {
+		return semconv.ErrorTypeKey.String(coded.SQLState())
+	}
+	return semconv.ErrorTypeOther
 }
 
 func (w *Worker) traceIntake(traceparent, messageID string, event orders.Event) trace.Span {
@@ -52,7 +67,7 @@ func (w *Worker) traceIntake(traceparent, messageID string, event orders.Event) 
 	if span.IsRecording() {
 		ns := w.terms.Namespace
 		span.SetName("process " + ns.Events())
-		span.SetAttributes(append(stream.Attributes("process", ns.Events(), messageID), semconv.MessagingConsumerGroupName(ns.Group()))...)
+		span.SetAttributes(append(stream.Attributes("process", ns.Events(), exportable(messageID)), semconv.MessagingConsumerGroupName(ns.Group()))...)
 	}
 	return span
 }
@@ -92,8 +107,9 @@ type timeouts struct {
 func (w *Worker) traceTimeouts(ctx context.Context, leases []delayqueue.Lease) (context.Context, *timeouts) {
 	t := &timeouts{w: w, began: time.Now(), sampled: map[int]trace.Span{}, traceparents: map[orders.ID]string{}}
 	var links []trace.Link
+	fromStart := []trace.SpanStartOption{trace.WithTimestamp(t.began)}
 	for i, l := range leases {
-		var opts []trace.SpanStartOption
+		opts := fromStart
 		if l.Note != "" {
 			opts = append(opts, trace.WithLinks(trace.LinkFromContext(remote(l.Note))))
 		}
@@ -142,23 +158,24 @@ func (t *timeouts) write(root trace.Span, v *orders.Verdict, err error) {
 	}
 	_, hookFailed := errors.AsType[hookError](err)
 	ctx := trace.ContextWithSpan(context.Background(), root)
-	step := func(name string, from, to time.Time, failed bool, system attribute.KeyValue) {
+	step := func(name string, from, to time.Time, failed bool, peer ...attribute.KeyValue) {
 		if from.IsZero() || to.IsZero() {
 			return
 		}
 		_, span := t.w.tracer.Start(ctx, name, trace.WithTimestamp(from), trace.WithSpanKind(trace.SpanKindClient),
-			trace.WithAttributes(orderID(v.ID), system))
-		if failed && err != nil {
-			span.SetStatus(codes.Error, err.Error())
+			trace.WithAttributes(orderID(v.ID)), trace.WithAttributes(peer...))
+		if failed {
+			end(span, err, trace.WithTimestamp(to))
+		} else {
+			span.End(trace.WithTimestamp(to))
 		}
-		span.End(trace.WithTimestamp(to))
 	}
 
 	step("lock", t.began, t.locked, t.judging.IsZero() && t.asking.IsZero(), semconv.DBSystemNameRedis)
-	step("confirm", t.asking, t.answered, hookFailed, attribute.String("peer.service", "confirm hook"))
+	step("confirm", t.asking, t.answered, hookFailed, semconv.ServicePeerName("confirm hook"))
 	if v.Standing == orders.Cancelled {
-		step("decide", t.judging, v.Decided, false, semconv.DBSystemNamePostgreSQL)
-		step("cancel", v.Decided, t.judged, false, semconv.DBSystemNamePostgreSQL)
+		step("decide", t.judging, v.Decided, false, semconv.DBSystemNamePostgreSQL, semconv.DBOperationName("SELECT"))
+		step("cancel", v.Decided, t.judged, false, semconv.DBSystemNamePostgreSQL, semconv.DBOperationName("UPDATE"))
 		root.SetAttributes(attribute.Float64("order.lateness_ms", float64(lateness(v, t.w.terms.Grace).Microseconds())/1000))
 	} else if !hookFailed {
 		step("decide", t.judging, t.judged, true, semconv.DBSystemNamePostgreSQL)

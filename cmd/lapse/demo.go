@@ -7,20 +7,30 @@ import (
 	"github.com/lapse/lapse/internal/demo"
 )
 
-type demoCmd struct{}
+type demoCmd struct {
+	Serve  bool `help:"After the audit, keep the shop open and serve the dashboard, until Ctrl-C."`
+	Traces bool `help:"Run a Jaeger too, and print one order's spans. It needs jaeger on the PATH or in bin/."`
+}
 
 func (demoCmd) Help() string {
 	return `On throwaway servers, a shop takes a few thousand orders while three workers run and one is killed. Then its books are audited; the exit status is 1 if they are wrong.
 
 Example:
-    lapse demo`
+    lapse demo --serve`
 }
 
-func (demoCmd) Run(ctx context.Context) error {
-	d, err := demo.Start(ctx, os.Stderr)
+func (c demoCmd) Run(ctx context.Context) error {
+	d, err := demo.Start(ctx, os.Stderr, c.Traces)
 	if err != nil {
 		return err
 	}
 	defer d.Close()
-	return d.Run(ctx, os.Stdout)
+	err = d.Run(ctx, os.Stdout)
+	if err == nil && c.Traces {
+		err = d.WriteTraces(ctx, os.Stdout)
+	}
+	if err == nil && c.Serve {
+		err = d.Serve(ctx, os.Stdout)
+	}
+	return err
 }

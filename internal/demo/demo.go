@@ -18,7 +18,9 @@ import (
 
 	"github.com/lapse/lapse/examples/shop"
 	"github.com/lapse/lapse/internal/devstack"
+	"github.com/lapse/lapse/internal/jaeger"
 	"github.com/lapse/lapse/orders"
+	"github.com/lapse/lapse/otel"
 	"github.com/lapse/lapse/producer"
 )
 
@@ -38,20 +40,29 @@ type Demo struct {
 	workers  []*devstack.Worker
 	rdb      *redis.Client
 	shop     shop.Shop
+
+	// Both are nil unless the demo is traced.
+	jaeger    *jaeger.Server
+	telemetry *otel.Telemetry
 }
 
 // Start sets everything up the way a user would: a lapse.toml, `lapse migrate`
-// and `lapse worker`.
-func Start(ctx context.Context, progress io.Writer) (*Demo, error) {
+// and `lapse worker`. If traced, the shop and the workers send spans to a Jaeger.
+func Start(ctx context.Context, progress io.Writer, traced bool) (*Demo, error) {
 	d := &Demo{progress: progress}
-	if err := d.start(ctx); err != nil {
+	if err := d.start(ctx, traced); err != nil {
 		d.Close()
 		return nil, err
 	}
 	return d, nil
 }
 
-func (d *Demo) start(ctx context.Context) (err error) {
+func (d *Demo) start(ctx context.Context, traced bool) (err error) {
+	if traced {
+		if err := d.startTracing(ctx); err != nil {
+			return err
+		}
+	}
 	fmt.Fprintln(d.progress, "Starting PostgreSQL, a queue Redis, three lock nodes and three workers…")
 	if d.stack, err = devstack.Start(ctx); err != nil {
 		return err
@@ -72,7 +83,7 @@ func (d *Demo) start(ctx context.Context) (err error) {
 	if d.lapse.Dir, err = os.MkdirTemp("", "lapse-demo-"); err != nil {
 		return err
 	}
-	if err := os.WriteFile(filepath.Join(d.lapse.Dir, "lapse.toml"), []byte(shop.Config), 0o600); err != nil {
+	if err := os.WriteFile(d.configFile(), []byte(shop.Config), 0o600); err != nil {
 		return err
 	}
 	if _, err := d.lapse.Run("migrate"); err != nil {
@@ -87,6 +98,8 @@ func (d *Demo) start(ctx context.Context) (err error) {
 	}
 	return nil
 }
+
+func (d *Demo) configFile() string { return filepath.Join(d.lapse.Dir, "lapse.toml") }
 
 // Run plays the day's trade and writes the audit to out. It fails if the audit does.
 func (d *Demo) Run(ctx context.Context, out io.Writer) error {
@@ -146,6 +159,12 @@ func (d *Demo) Close() {
 	if d.stack != nil {
 		_ = d.rdb.Close()
 		_ = d.stack.Close()
+	}
+	if d.telemetry != nil {
+		_ = d.telemetry.Close()
+	}
+	if d.jaeger != nil {
+		_ = d.jaeger.Close()
 	}
 	_ = os.RemoveAll(d.lapse.Dir)
 }

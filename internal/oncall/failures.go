@@ -36,7 +36,7 @@ func (d *Desk) Failures(ctx context.Context, limit int) (Failures, error) {
 	if err != nil {
 		return Failures{}, err
 	}
-	f := Failures{Total: o.Failing + o.HookFailing + o.HookWaiting + o.HeldForEvent, at: o.Now}
+	f := Failures{Total: o.Stuck(), at: o.Now}
 	if f.Failures, err = store.Failures(ctx, limit); err != nil {
 		return Failures{}, err
 	}
@@ -121,4 +121,13 @@ func (d *Desk) expedite(ctx context.Context, store *postgres.Store, ids []orders
 		return fmt.Errorf("any hold is released, but the queue cannot be reached, so retry again when Redis is back: %w", err)
 	}
 	return nil
+}
+
+// Held lists up to limit ledger orders that a malformed event has put on hold.
+func (d *Desk) Held(ctx context.Context, limit int) ([]orders.State, error) {
+	store, err := d.own.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return store.Held(ctx, limit)
 }

@@ -27,7 +27,7 @@ type Status struct {
 	At       time.Time `json:"at"`
 	Healthy  bool      `json:"healthy"`
 	Problems []Problem `json:"problems"`
-	// OldestOverdue is in seconds: the greater of the queue's delay and the failures' age.
+	// OldestOverdue is [Status.OverdueAge] in seconds.
 	OldestOverdue float64 `json:"oldest_overdue_seconds"`
 
 	*Database
@@ -119,9 +119,12 @@ func (d *Desk) read(ctx context.Context) Status {
 	if s.Database != nil {
 		s.At = s.Now
 	}
-	s.OldestOverdue = max(s.QueueDelay(), s.FailureAge()).Seconds()
+	s.OldestOverdue = s.OverdueAge().Seconds()
 	return s
 }
+
+// OverdueAge is how long the oldest order that Lapse is working on has been overdue.
+func (s Status) OverdueAge() time.Duration { return max(s.QueueDelay(), s.FailureAge()) }
 
 // QueueDelay is how long the head of the queue has been due. An order that the
 // sweep found counts from then.

@@ -67,7 +67,7 @@ func (s Status) Rows() (rows [][]string) {
 	add()
 	add("Namespace", fmt.Sprintf("%s, in %s mode", s.Namespace, s.Mode))
 	if s.OldestOverdue > 0 {
-		add("Oldest overdue", Span(max(s.QueueDelay(), s.FailureAge())))
+		add("Oldest overdue", Span(s.OverdueAge()))
 	}
 	if s.Redis != nil {
 		q := s.Queue

@@ -13,8 +13,8 @@ import (
 const (
 	// MaxHeldCount is where [Overview.HeldForLoss] stops counting.
 	MaxHeldCount = 10_000
-	// activitySample is how many transactions of each period [Store.Activity] reads.
-	activitySample = 200
+	// How many transactions of each period [Store.Activity] counts, and takes lateness from.
+	countSample, latenessSample = 1000, 200
 )
 
 // Overview is the state of a deployment, as far as PostgreSQL knows it.
@@ -44,6 +44,9 @@ type Overview struct {
 	HookFailing int `json:"hook_failing"`
 	HookWaiting int `json:"hook_waiting"`
 }
+
+// Stuck counts the orders that [Store.Failures] and [Store.Held] list.
+func (o Overview) Stuck() int { return o.Failing + o.HookFailing + o.HookWaiting + o.HeldForEvent }
 
 // Overview reads only Lapse's own tables. A hook's failure with waitReason counts as a "wait".
 func (s *Store) Overview(ctx context.Context, waitReason string) (o Overview, err error) {
@@ -80,6 +83,8 @@ func (s *Store) Held(ctx context.Context, limit int) ([]orders.State, error) {
 type Period struct {
 	Start     time.Time
 	Cancelled int
+	// Estimated is true if there were too many transactions to count.
+	Estimated bool
 	// Median and P95 are of lateness, over one order of each transaction.
 	Median, P95 time.Duration
 }
@@ -93,11 +98,11 @@ func (s *Store) Activity(ctx context.Context, length time.Duration, n int) ([]Pe
 	}
 	return list(ctx, s, ownRows, "Activity", func(row pgx.CollectableRow) (p Period, err error) {
 		var lateness []float64
-		if err = row.Scan(instant{&p.Start}, &p.Cancelled, &lateness); len(lateness) == 2 {
+		if err = row.Scan(instant{&p.Start}, &p.Cancelled, &p.Estimated, &lateness); len(lateness) == 2 {
 			p.Median, p.P95 = late(lateness[0]), late(lateness[1])
 		}
 		return p, err
-	}, int(length.Seconds()), n, activitySample)
+	}, int(length.Seconds()), n, countSample, latenessSample)
 }
 
 // instant scans a timestamptz as UTC, and NULL as the zero time.

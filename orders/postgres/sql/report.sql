@@ -49,23 +49,25 @@ SELECT {{template "open" .}} IS TRUE, {{template "paid" .}} IS TRUE
 FROM {{.Table}} o WHERE {{template "id" .}} = $1::text::{{.IDType}} LIMIT 1
 {{end}}
 
+{{define "period"}}FROM {{.Schema}}.history WHERE at >= began AND at < ended ORDER BY at{{end}}
+
 {{/* The last $2 whole periods of $1 seconds: when each began, its cancellations,
-     and their median and 95th percentile of seconds past the deadline. At most
-     $3 rows of each are read. Past that, the span of its sequence numbers says
-     how many rows it has. */}}
+     whether that is an estimate, and the median and 95th percentile of seconds
+     past the deadline. At most $3 rows of a period are counted; past that, the
+     span of its sequence numbers says how many rows it has. $4 rows give the lateness. */}}
 {{define "Activity"}}
 SELECT began,
-    coalesce(CASE WHEN sample.rows < $3 THEN sample.orders ELSE sample.orders * greatest(sample.rows, 1 - sample.first + (
-        SELECT seq FROM {{.Schema}}.history WHERE at < ended ORDER BY at DESC LIMIT 1)) / sample.rows END, 0)::bigint,
-    sample.lateness
+    coalesce(CASE WHEN counted.rows < $3 THEN counted.orders ELSE counted.orders * greatest(counted.rows, 1 - counted.first + (
+        SELECT seq {{template "period" .}} DESC LIMIT 1)) / counted.rows END, 0)::bigint,
+    counted.rows >= $3,
+    (SELECT percentile_disc(ARRAY[0.5, 0.95]) WITHIN GROUP (ORDER BY date_part('epoch', at - deadlines[1 + seq % size]))
+     FROM (SELECT * {{template "period" .}} LIMIT $4) h WHERE type = 'order.cancelled')
 FROM generate_series($2::integer, 1, -1) ago,
     to_timestamp((floor(extract(epoch FROM now()) / $1::integer) - ago) * $1) began,
     LATERAL (SELECT began + make_interval(secs => $1) AS ended) period,
     LATERAL (
-        SELECT count(*) AS rows, min(seq) AS first, sum(size) FILTER (WHERE type = 'order.cancelled') AS orders,
-            percentile_disc(ARRAY[0.5, 0.95]) WITHIN GROUP (ORDER BY date_part('epoch', at - deadlines[1 + seq % size]))
-                FILTER (WHERE type = 'order.cancelled') AS lateness
-        FROM (SELECT * FROM {{.Schema}}.history WHERE at >= began AND at < ended ORDER BY at LIMIT $3) h
-    ) sample
+        SELECT count(*) AS rows, min(seq) AS first, sum(size) FILTER (WHERE type = 'order.cancelled') AS orders
+        FROM (SELECT seq, type, size {{template "period" .}} LIMIT $3) h
+    ) counted
 ORDER BY began
 {{end}}
