@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -62,6 +63,9 @@ func main() {
 // signal ends, and the config.
 func run(command *kong.Context, configPath string) error {
 	slog.SetDefault(slog.New(otel.WithTraceIDs(slog.NewTextHandler(os.Stderr, nil))))
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(200) // the live heap is a few megabytes, so the default collects all the time
+	}
 	logging.Disable() // go-redis would repeat, unthrottled, the errors that it also returns
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)

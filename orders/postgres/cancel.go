@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/pgtype/zeronull"
 
 	"github.com/lapse/lapse/orders"
 )
@@ -70,6 +72,7 @@ type cancellation struct {
 
 	places    []int // of the locked orders in ids, from 1
 	locked    []orders.ID
+	rows      string // an array literal that finds them again
 	deadlines []time.Time
 	others    []orders.Verdict
 	decided   time.Time
@@ -91,36 +94,33 @@ func (c *cancellation) run(ctx context.Context, t *tx) error {
 
 	ids := array(c.locked)
 	sums := c.sumCounters(t, ids)
-	var changed, stillUnpaid int64
-	t.count("Cancel", []any{ids}, &changed)
-	flush := func() error {
-		err := t.flush(ctx)
-		if err == nil && changed != int64(len(c.locked)) {
-			return errOvertaken
-		}
+	var changed int
+	var doubt bool
+	t.scan("Cancel", []any{c.rows, ids, c.deadlines, c.sampled()}, &c.at, &changed, &doubt)
+	if err := t.flush(ctx); err != nil {
 		return err
 	}
-	if len(c.Then) > 0 {
-		if err := flush(); err != nil {
-			return err
-		}
-		if err := c.runThen(ctx, t); err != nil {
-			return err
-		}
+	if changed != len(c.locked) {
+		return errOvertaken
 	}
-	t.scan("Record", []any{ids, ids, c.deadlines, c.sampled()}, &c.at, &stillUnpaid)
-	if err := flush(); err != nil {
+	if err := c.runThen(ctx, t); err != nil {
 		return err
 	}
-	if stillUnpaid > 0 {
-		return errStillUnpaid
+	if doubt || len(c.Then) > 0 {
+		t.scan("StillUnpaid", []any{ids}, &doubt)
+		if err := t.flush(ctx); err != nil {
+			return err
+		} else if doubt {
+			return errStillUnpaid
+		}
 	}
 	return c.addCounters(t, sums)
 }
 
 // lock locks what can be cancelled, and queues a look at the rest.
 func (c *cancellation) lock(ctx context.Context, t *tx) error {
-	t.scan("Lock", []any{array(c.ids)}, &c.places, &c.deadlines)
+	latest := pgtype.Timestamptz{Time: c.batch.DueBy.Add(-c.cfg.Grace), Valid: !c.batch.DueBy.IsZero()}
+	t.scan("Lock", []any{array(c.ids), latest}, &c.places, &c.deadlines, (*zeronull.Text)(&c.rows))
 	if err := t.flush(ctx); err != nil {
 		return err
 	}
@@ -128,9 +128,6 @@ func (c *cancellation) lock(ctx context.Context, t *tx) error {
 		return orders.ErrPaused
 	}
 	c.decided = time.Now()
-	if !c.batch.DueBy.IsZero() {
-		c.keepDueBy(c.batch.DueBy.Add(-c.cfg.Grace))
-	}
 	var others []orders.ID
 	c.locked = make([]orders.ID, 0, len(c.places))
 	for i, id := range c.ids {
@@ -149,21 +146,14 @@ func (c *cancellation) lock(ctx context.Context, t *tx) error {
 	return nil
 }
 
-func (c *cancellation) keepDueBy(latest time.Time) {
-	places, deadlines := c.places[:0], c.deadlines[:0]
-	for i, deadline := range c.deadlines {
-		if !deadline.After(latest) {
-			places, deadlines = append(places, c.places[i]), append(deadlines, deadline)
-		}
-	}
-	c.places, c.deadlines = places, deadlines
-}
-
 // isNextLocked reports whether ids[i] is the locked order after the first n.
 func (c *cancellation) isNextLocked(i, n int) bool { return n < len(c.places) && c.places[n] == i+1 }
 
 // runThen parses each statement once per round trip, and binds it to each order.
 func (c *cancellation) runThen(ctx context.Context, t *tx) error {
+	if len(c.Then) == 0 {
+		return nil
+	}
 	ctx, cancel := t.bound(ctx)
 	defer cancel()
 	start := time.Now()

@@ -75,6 +75,15 @@ func TestReleaseSumsEveryLineAndThenRunsPerOrder(t *testing.T) {
 	require.Equal(t, 75+7, f.number("SELECT sum(held)::integer FROM bins"))
 }
 
+// Rows of different partitions share addresses.
+func TestAPartitionedTable(t *testing.T) {
+	f := newFixture(t, `ALTER TABLE orders RENAME TO old; CREATE TABLE orders (LIKE old INCLUDING ALL) PARTITION BY LIST (id);
+		CREATE TABLE first PARTITION OF orders FOR VALUES IN (1); CREATE TABLE rest PARTITION OF orders DEFAULT`)
+	f.overdue(3)
+	require.Equal(t, orders.Cancelled, f.cancel(f.open(nil), "2")[0].Standing)
+	require.Equal(t, 2, f.number("SELECT sum(id) FROM orders WHERE status = 'cancelled'"))
+}
+
 func TestABareOrStaysInsideTheBatch(t *testing.T) {
 	f := newFixture(t)
 	f.overdue(3)

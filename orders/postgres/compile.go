@@ -89,8 +89,8 @@ func (c *compiled) checkTable(ctx context.Context, p prober) error {
 	if c.ids = idTypeOf(c.IDType); c.ids == nil {
 		return refuse("id", "%s is of type %s; use an integer, text or uuid column", c.ID, c.IDType)
 	}
-	unique, provable, err := p.unique(ctx, id.Fields)
-	if err == nil && provable && !unique {
+	unique, plain, err := p.unique(ctx, id.Fields)
+	if c.TableOID, c.Plain = id.Fields[0].TableOID, plain; err == nil && plain && !unique {
 		return refuse("id", "%s has no unique index; name the primary key, or run: CREATE UNIQUE INDEX CONCURRENTLY ON %s (%s)", c.ID, c.Table, c.ID)
 	}
 	return err
@@ -212,11 +212,11 @@ func (p prober) typeName(ctx context.Context, oid uint32) (name string, err erro
 	return name, err
 }
 
-func (p prober) unique(ctx context.Context, columns []pgconn.FieldDescription) (unique, provable bool, err error) {
+func (p prober) unique(ctx context.Context, columns []pgconn.FieldDescription) (unique, plain bool, err error) {
 	numbers := make([]uint16, len(columns))
 	for i, column := range columns {
 		numbers[i] = column.TableAttributeNumber
 	}
-	err = p.tx.QueryRow(ctx, render("Unique", scope{}), columns[0].TableOID, numbers).Scan(&unique, &provable)
-	return unique, provable, err
+	err = p.tx.QueryRow(ctx, render("Unique", scope{}), columns[0].TableOID, numbers).Scan(&unique, &plain)
+	return unique, plain, err
 }

@@ -10,7 +10,7 @@ const (
 	// A batch that is merely slow stays this large, or distance alone would shrink it to nothing.
 	smallestSlowBatch = 250
 	// holdTarget is how long a batch should keep its orders' rows locked.
-	holdTarget = 120 * time.Millisecond
+	holdTarget = 150 * time.Millisecond
 
 	// How long a batch waits for a row that the shop holds. While it waits it
 	// may hold a row that the same checkout needs, so all of these are far below
@@ -38,7 +38,7 @@ func newPace(perOrderWork bool) *pace {
 	if perOrderWork {
 		return &pace{size: 500}
 	}
-	return &pace{size: 2000}
+	return &pace{size: largestBatch}
 }
 
 func (p *pace) batchSize() int {

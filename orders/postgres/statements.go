@@ -25,6 +25,9 @@ type scope struct {
 	Schema      string
 	IDType      string
 	GraceMicros int64
+	TableOID    uint32
+	// Plain is false for a view, and for a table with partitions or children.
+	Plain bool
 	// CanCheckClient is false on the systems that refuse client_connection_check_interval.
 	CanCheckClient bool
 }

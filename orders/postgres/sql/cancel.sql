@@ -1,45 +1,57 @@
-{{/* Locks the orders that look cancellable, and returns their places in $1 and
-     their deadlines. A weaker lock would not wait for a payment's foreign key. */}}
+{{/* Locks the orders that look cancellable, with a deadline up to $2 if given.
+     Returns their places in $1, their deadlines, and their rows as Cancel wants
+     them. A weaker lock would not wait for a payment's foreign key. */}}
 {{define "Lock"}}
-SELECT array_agg(lapse_n::integer), array_agg(greatest(lapse_deadline, 'epoch'))
+SELECT array_agg(lapse_n::integer), array_agg(greatest(lapse_deadline, 'epoch')), array_agg(lapse_row)::text
 FROM {{template "batch" .}}, LATERAL (
-    SELECT {{if .Cancel}}{{template "deadline" .}}{{else}}{{template "asked" .}}{{end}} AS lapse_deadline
+    SELECT {{if .Cancel}}{{template "deadline" .}}{{else}}{{template "asked" .}}{{end}} AS lapse_deadline,
+        {{if .Plain}}o.ctid{{else}}{{template "id" .}}{{end}} AS lapse_row
     FROM {{.Table}} o
     WHERE {{template "id" .}} = lapse_id
       AND {{if .Cancel}}{{template "overdue" .}}{{else}}{{template "asked" .}} IS NOT NULL{{end}}
     FOR UPDATE OF o SKIP LOCKED
 ) lapse_locked
+WHERE $2::timestamptz IS NULL OR lapse_deadline <= $2
 {{end}}
 
-{{/* Tests again: this statement's snapshot sees a payment that was committed in
-     another table just before the lock was granted. */}}
+{{/* A locked row cannot move, so in a plain table its address spares a look-up. */}}
+{{define "locked"}}{{if .Plain}}o.ctid = ANY ($1::tid[]){{else}}{{template "id" .}} = ANY ({{template "ids" .}}){{end}}{{end}}
+
+{{/* Cancels the locked rows $1, and writes history for their IDs $2, deadlines $3
+     and trace contexts $4. It tests them again, because this statement's snapshot
+     sees a payment committed in another table just before the lock was granted.
+     Returns the time, how many rows it changed, and whether one may still be unpaid. */}}
 {{define "Cancel"}}
-{{- if .Cancel}}
-UPDATE {{.Table}} o SET {{.Cancel}}
-WHERE {{template "id" .}} = ANY ({{template "ids" .}}) AND {{template "overdue" .}}
-{{- else}}
-DELETE FROM {{.Schema}}.confirmations WHERE order_id IN (
-    SELECT {{template "id" .}}::text COLLATE "C" FROM {{.Table}} o
-    WHERE {{template "id" .}} = ANY ({{template "ids" .}}) AND {{template "asked" .}} IS NOT NULL)
-{{- end}}
+WITH lapse_changed AS (
+    {{- if .Cancel}}
+    UPDATE {{.Table}} o SET {{.Cancel}}
+    WHERE {{template "locked" .}} AND {{template "overdue" .}}
+    {{- else}}
+    DELETE FROM {{.Schema}}.confirmations lapse_asked USING {{.Table}} o
+    WHERE {{template "locked" .}} AND {{template "asked" .}} IS NOT NULL
+      AND lapse_asked.order_id = {{template "id" .}}::text COLLATE "C"
+    {{- end}}
+    RETURNING {{template "id" .}}::text AS id, {{template "open" .}} AS open,
+        {{if .Paid}}{{template "deadline" .}}{{else}}NULL::timestamptz{{end}} AS deadline
+), lapse_total AS (
+    SELECT count(*) AS changed, bool_or(open) IS TRUE AS open FROM lapse_changed
+), lapse_entry AS (
+    INSERT INTO {{.Schema}}.history (type, size, order_ids, deadlines, traceparents)
+    SELECT 'order.cancelled', changed, $2::text[], $3::timestamptz[], $4::text[] FROM lapse_total
+    RETURNING seq, at
+), lapse_indexed AS (
+    INSERT INTO {{.Schema}}.history_orders (order_id, seq, deadline, watched)
+    SELECT id, (SELECT seq FROM lapse_entry), deadline, {{if .Paid}}true{{else}}false{{end}} FROM lapse_changed
+)
+-- RETURNING does not show what an AFTER trigger goes on to do.
+SELECT at, changed, open OR {{if .Plain}}EXISTS (
+    SELECT FROM pg_trigger WHERE tgrelid = {{.TableOID}} AND NOT tgisinternal AND tgtype & 2 = 0
+){{else}}true{{end}}
+FROM lapse_entry, lapse_total
 {{end}}
 
-{{/* Writes history for $1 (the same IDs as text in $2), with deadlines $3 and
-     trace contexts $4. Returns its time, and how many orders are still unpaid. */}}
-{{define "Record"}}
-WITH lapse_after AS (
-    SELECT {{template "id" .}}::text AS id, {{template "open" .}} AS open,
-        {{if .Paid}}{{template "deadline" .}}{{else}}NULL::timestamptz{{end}} AS deadline
-    FROM {{.Table}} o WHERE {{template "id" .}} = ANY ({{template "ids" .}})
-), entry AS (
-    INSERT INTO {{.Schema}}.history (type, size, order_ids, deadlines, traceparents)
-    VALUES ('order.cancelled', cardinality($2::text[]), $2, $3, $4)
-    RETURNING seq, at
-), indexed AS (
-    INSERT INTO {{.Schema}}.history_orders (order_id, seq, deadline, watched)
-    SELECT id, (SELECT seq FROM entry), deadline, {{if .Paid}}true{{else}}false{{end}} FROM lapse_after
-)
-SELECT at, (SELECT count(*) FROM lapse_after WHERE open) FROM entry
+{{define "StillUnpaid"}}
+SELECT bool_or({{template "open" .}}) IS TRUE FROM {{.Table}} o WHERE {{template "id" .}} = ANY ({{template "ids" .}})
 {{end}}
 
 {{/* Returns, for each order that exists: its place in $1, its deadline if it is
