@@ -24,7 +24,7 @@
 {{/* The CASE keeps the planner on the ID's index, whatever else is indexed,
      and spares settled rows the deadline expression. */}}
 {{define "overdue"}}CASE WHEN {{template "unpaid" .}} THEN {{template "deadline" .}} <=
-    (SELECT clock_timestamp() - interval '{{.GraceMicros}} microseconds') END{{end}}
+    (SELECT clock_timestamp() - ({{.GraceMicros}}) * interval '1 microsecond') END{{end}}
 
 {{/* The deadline with which a shop that cancels for itself was asked about the
      order, if it may have done so: it was asked, and the row is closed. */}}
