@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -104,11 +105,7 @@ func (p *proposer) takePaid(ctx context.Context, condition string, payments []li
 	}
 
 	p.file.Paid = condition
-	if upper := strings.ToUpper(condition); strings.HasPrefix(upper, "EXISTS") && strings.HasSuffix(upper, ")") && !strings.Contains(upper, ") OR ") && !strings.Contains(upper, ") AND ") {
-		p.file.Unpaid += " AND NOT " + condition
-	} else {
-		p.file.Unpaid += " AND (" + condition + ") IS NOT TRUE"
-	}
+	p.file.Unpaid += " AND " + opposite(condition)
 	for _, l := range payments {
 		if strings.Contains(condition, l.Name) {
 			guard := "lapse guard --table " + shellWord(l.SQL) + " --column " + shellWord(l.by.Name)
@@ -119,4 +116,20 @@ func (p *proposer) takePaid(ctx context.Context, condition string, payments []li
 		}
 	}
 	return nil
+}
+
+var (
+	isSet     = regexp.MustCompile(`^(o\.\S+) IS NOT NULL$`)
+	oneExists = regexp.MustCompile(`(?i)^EXISTS \((?:[^()]|\([^()]*\))*\)$`)
+)
+
+// opposite is true wherever the condition is false or NULL, in the plainest words that are exact.
+func opposite(condition string) string {
+	switch {
+	case isSet.MatchString(condition):
+		return isSet.ReplaceAllString(condition, "$1 IS NULL")
+	case oneExists.MatchString(condition):
+		return "NOT " + condition
+	}
+	return "(" + condition + ") IS NOT TRUE"
 }

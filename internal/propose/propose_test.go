@@ -41,7 +41,7 @@ func TestProposals(t *testing.T) {
 		want         postgres.Mapping
 	}{
 		"nothing in doubt": {plainShop, "", "stock.available", postgres.Mapping{
-			Table: "public.orders", ID: "id", Unpaid: "o.status = 'pending' AND (o.paid_at IS NOT NULL) IS NOT TRUE", Deadline: "o.expires_at",
+			Table: "public.orders", ID: "id", Unpaid: "o.status = 'pending' AND o.paid_at IS NULL", Deadline: "o.expires_at",
 			Cancel: "status = 'cancelled', cancelled_at = clock_timestamp(), version = o.version + 1", Paid: "o.paid_at IS NOT NULL",
 			Release: []postgres.Release{{Table: "public.stock", Key: []string{"sku"}, Column: "available",
 				Amounts: "SELECT l.sku, l.quantity FROM public.order_lines l WHERE l.order_id = ANY($1)"}},
@@ -52,7 +52,7 @@ func TestProposals(t *testing.T) {
 			CREATE TABLE pms_sku_stock (id bigint PRIMARY KEY, stock int, low_stock int, lock_stock int);
 			INSERT INTO oms_order VALUES (1, 0), (2, 1), (3, 4);`,
 			"--unpaid --cancelled --time-zone --timeout", "open\n0\n0\n4\n+08\nAsia/Shanghai\n0s\n1d\npms_sku_stock.lock_stock", postgres.Mapping{
-				Table: "public.oms_order", ID: "id", Unpaid: "o.status = 0 AND (o.payment_time IS NOT NULL) IS NOT TRUE", Cancel: "status = 4",
+				Table: "public.oms_order", ID: "id", Unpaid: "o.status = 0 AND o.payment_time IS NULL", Cancel: "status = 4",
 				Deadline: "(o.create_time AT TIME ZONE 'Asia/Shanghai') + interval '24 hours'", Paid: "o.payment_time IS NOT NULL",
 				Release: []postgres.Release{{Table: "public.pms_sku_stock", Key: []string{"id"}, Column: "lock_stock",
 					Amounts: "SELECT l.product_sku_id, -l.product_quantity FROM public.oms_order_item l WHERE l.order_id = ANY($1)"}},
