@@ -82,7 +82,7 @@ func (w *Worker) recover(ctx context.Context, recorded, epoch string) error {
 		// Another worker recovered, but this one may have gone on writing to the
 		// old master since then.
 		defer w.wakeRelay()
-		return errors.Join(w.store.Reannounce(ctx, time.Since(w.seen.at)), w.fleet.SweepNow(ctx))
+		return errors.Join(w.store.Reannounce(ctx, w.clock.at(w.seen.at)), w.fleet.SweepNow(ctx))
 	}
 	return nil
 }

@@ -41,5 +41,5 @@ type Store interface {
 	// For noticing a pause, and recovering from a loss of Redis data.
 	Pulse(context.Context) (orders.Pulse, error)
 	ChangeEpoch(context.Context, orders.RedisLoss) (first bool, err error)
-	Reannounce(ctx context.Context, window time.Duration) error
+	Reannounce(ctx context.Context, since time.Time) error
 }

@@ -25,6 +25,7 @@ func (s *Store) ChangeEpoch(ctx context.Context, loss orders.RedisLoss) (first b
 			return err
 		}
 		if first = changed > 0; first {
+			t.queue("StopRelays")
 			t.queue("Reannounce", loss.Reannounce)
 		}
 		return nil
@@ -32,11 +33,12 @@ func (s *Store) ChangeEpoch(ctx context.Context, loss orders.RedisLoss) (first b
 	return first, err
 }
 
-// Reannounce has what was announced in the last window announced again.
-func (s *Store) Reannounce(ctx context.Context, window time.Duration) error {
+// Reannounce has what was announced since a time, by the database's clock, announced again.
+func (s *Store) Reannounce(ctx context.Context, since time.Time) error {
 	return s.transact(ctx, manyRows, func(t *tx) error {
 		t.queue("LockSettings")
-		t.queue("Reannounce", window)
+		t.queue("StopRelays")
+		t.queue("ReannounceSince", since)
 		return nil
 	})
 }

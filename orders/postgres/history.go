@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"slices"
 	"time"
 
@@ -54,6 +55,7 @@ func (s *Store) Relay(ctx context.Context, send func(context.Context, []orders.O
 	err = s.transact(ctx, ownRows, func(t *tx) error {
 		// Losing the mark in a crash only repeats an announcement.
 		t.batch.Queue("SET LOCAL synchronous_commit = off")
+		t.queue("JoinRelays")
 		var entries [][]orders.Outcome
 		collect(t, "Unsent", []any{relaySize, relayEntries}, func(row pgx.CollectableRow) ([]orders.Outcome, error) {
 			var e entry
@@ -77,20 +79,27 @@ func (s *Store) Relay(ctx context.Context, send func(context.Context, []orders.O
 func (s *Store) Replay(ctx context.Context, since time.Time) (outcomes int, err error) {
 	err = s.transact(ctx, manyRows, func(t *tx) error {
 		t.queue("LockSettings")
+		t.queue("StopRelays")
 		t.scan("Replay", []any{since}, &outcomes)
 		return nil
 	})
 	return outcomes, err
 }
 
+// ErrCursorAhead refuses a cursor that this database has not handed out, as after
+// a restore from a backup. Following it would skip outcomes.
+var ErrCursorAhead = errors.New("the cursor is ahead of the history")
+
 // Outcomes returns up to limit outcomes after a cursor, which starts at 0, and
 // the cursor for the next call. A reader that follows it misses none, as long as
 // it stays within the retention of history.
 func (s *Store) Outcomes(ctx context.Context, after int64, limit int) (page []orders.Outcome, next int64, err error) {
 	next = after
+	var newest int64
 	err = s.transact(ctx, ownRows, func(t *tx) error {
 		t.queue("LockSettings")
 		t.queue("Position")
+		t.scan("NewestPosition", nil, &newest)
 		t.queue("Outcomes", after, limit).Query(func(rows pgx.Rows) error {
 			var e entry
 			var last int64
@@ -106,6 +115,9 @@ func (s *Store) Outcomes(ctx context.Context, after int64, limit int) (page []or
 		})
 		return nil
 	})
+	if err == nil && after > newest {
+		err = ErrCursorAhead
+	}
 	if err != nil {
 		return nil, after, err
 	}

@@ -19,11 +19,20 @@ SELECT {{template "entry"}} FROM sent h ORDER BY seq
 SELECT FROM {{.Schema}}.settings FOR UPDATE
 {{end}}
 
-{{/* Unsends what was sent in the last $1 before the newest announcement. Taking
-     in the unsent rows waits for a relay that is writing to the lost Redis. */}}
+{{/* Relays share this lock, and whoever unsends takes it alone. So that waits for
+     the relays that may be writing to a lost Redis, and for none that start later. */}}
+{{define "relays"}}hashtextextended('lapse relays {{.Namespace}}', 0){{end}}
+{{define "JoinRelays"}}SELECT pg_advisory_xact_lock_shared({{template "relays" .}}){{end}}
+{{define "StopRelays"}}SELECT pg_advisory_xact_lock({{template "relays" .}}){{end}}
+
+{{/* Unsends what was sent in the last $1 before the newest announcement. */}}
 {{define "Reannounce"}}
 UPDATE {{.Schema}}.history SET sent_at = NULL
-WHERE sent_at IS NULL OR sent_at >= (SELECT max(sent_at) FROM {{.Schema}}.history) - $1::interval
+WHERE sent_at >= (SELECT max(sent_at) FROM {{.Schema}}.history) - $1::interval
+{{end}}
+
+{{define "ReannounceSince"}}
+UPDATE {{.Schema}}.history SET sent_at = NULL WHERE sent_at >= $1
 {{end}}
 
 {{define "Replay"}}
@@ -43,6 +52,10 @@ WITH fresh AS (
     WHERE h.seq = f.seq RETURNING h.position
 )
 UPDATE {{.Schema}}.settings SET positions = (SELECT max(position) FROM placed) WHERE EXISTS (SELECT FROM placed)
+{{end}}
+
+{{define "NewestPosition"}}
+SELECT positions FROM {{.Schema}}.settings
 {{end}}
 
 {{/* The rows that hold the $2 outcomes after position $1. */}}
