@@ -9,8 +9,8 @@ import (
 )
 
 type retryCmd struct {
-	IDs []orders.ID `arg:"" name:"id" optional:"" sep:"none" help:"The orders."`
-	All bool        `help:"End the back-off of all failing orders. Held orders stay held."`
+	IDs []string `arg:"" name:"id" optional:"" sep:"none" help:"The orders."`
+	All bool     `help:"End the back-off of all failing orders. Held orders stay held."`
 	reporting
 }
 
@@ -29,6 +29,10 @@ func (c retryCmd) Run(ctx context.Context, cfg config.Config) error {
 		if c.All {
 			return done(desk.RetryAll(ctx))
 		}
-		return done(desk.Retry(ctx, c.IDs...))
+		ids := make([]orders.ID, len(c.IDs))
+		for i, id := range c.IDs {
+			ids[i] = orders.ID(id)
+		}
+		return done(desk.Retry(ctx, ids...))
 	})
 }
