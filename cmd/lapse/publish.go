@@ -92,12 +92,19 @@ func (c publishCmd) Run(ctx context.Context, cfg config.Config) error {
 }
 
 func (c publishCmd) publish(ctx context.Context, options eventfile.Options, send sender) (err error) {
+	outcome := "published"
+	if c.DryRun {
+		outcome = "checked, and sent nothing"
+	}
 	if c.OrderID != nil {
 		event, err := options.Event(orders.Fields{Type: c.What, OrderID: *c.OrderID})
-		if err != nil {
-			return err
+		if err == nil {
+			err = send(ctx, event)
 		}
-		return send(ctx, event)
+		if err == nil {
+			slog.Info(outcome, "type", event.Type, "order_id", event.OrderID)
+		}
+		return err
 	}
 
 	input := os.Stdin
@@ -124,10 +131,6 @@ func (c publishCmd) publish(ctx context.Context, options eventfile.Options, send
 	done()
 	if err != nil {
 		return fmt.Errorf("stopped after %d of %d events; it is safe to run again: %w", sent, summary.Events, err)
-	}
-	outcome := "published"
-	if c.DryRun {
-		outcome = "checked, and sent nothing"
 	}
 	slog.Info(outcome, "events", sent, "already_overdue", summary.Overdue, "without_deadline", summary.Undated)
 	return nil

@@ -36,6 +36,7 @@ func TestPublish(t *testing.T) {
 		{"orders.csv --dry-run", "", 0, 0, fromFile},
 		{"", long + "8,tomorrow\n", 1, 0, `line 2003: deadline "tomorrow"`},
 		{"missing.csv", "", 1, 0, "no such file"},
+		{".", "", 1, 0, "is a folder"},
 		{"created", "", 2, 0, "ID is missing"},
 		{"shipped 7", "", 2, 0, `type "shipped" is not`},
 		{"created 7 --deadline 2027-01-04T12:00", "", 2, 0, "--zone"},

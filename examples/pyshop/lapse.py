@@ -4,6 +4,7 @@ import base64
 import hmac
 import http.client
 import json
+import logging
 import time
 import urllib.error
 import urllib.parse
@@ -90,6 +91,13 @@ def hook_server(address, secret, decide):
     """Return a server that answers each order with decide(order_id): "cancel", "paid" or "wait"."""
     key = base64.b64decode(secret.removeprefix("whsec_"))
 
+    def decision(order_id):
+        try:
+            return decide(order_id)
+        except Exception:  # one order must not fail the whole call
+            logging.exception("cannot decide order %r", order_id)
+            return "wait"
+
     class Hook(BaseHTTPRequestHandler):
         timeout = 10
 
@@ -102,7 +110,7 @@ def hook_server(address, secret, decide):
                 return self.send_error(401, "wrong signature")
 
             ids = [order["order_id"] for order in json.loads(body)["orders"]]
-            answer = json.dumps({"orders": [{"order_id": i, "decision": decide(i)} for i in ids]}).encode()
+            answer = json.dumps({"orders": [{"order_id": i, "decision": decision(i)} for i in ids]}).encode()
             self.send_response(200)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(answer)))

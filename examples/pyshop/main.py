@@ -99,7 +99,7 @@ def trade(customers):
 
 
 def audit(shop, client, kinds):
-    """Print how the orders ended, and return what is wrong."""
+    """Return a count of how the orders ended, and what is wrong."""
     with shop.transaction() as db:
         rows = db.execute("SELECT id, status, refunds FROM orders").fetchall()
         (available,) = db.execute("SELECT available FROM stock").fetchone()
@@ -110,13 +110,11 @@ def audit(shop, client, kinds):
         ends[kind.__name__.replace("_", " "), status + (", refunded" if refunds else "")] += 1
         if (status, refunds) not in RIGHT_ENDS[kind] or status != in_ledger:
             faults.append(f"order {order_id} ({kind.__name__}) is {status} with {refunds} refunds; Lapse says {in_ledger}")
-    for (kind, end), count in sorted(ends.items()):
-        print(f"{kind:30} {count:3} {end}")
 
     sold = sum(status == "paid" for _, status, _ in rows)
     if available != STOCK - sold:
         faults.append(f"{sold} of {STOCK} were sold, but {available} are in stock")
-    return faults
+    return ends, faults
 
 
 def main():
@@ -132,9 +130,18 @@ def main():
     hook = lapse.hook_server(("127.0.0.1", args.port), secret, shop.confirm)
     threading.Thread(target=hook.serve_forever, daemon=True).start()
 
-    kinds = trade(Customers(shop, provider, client, args.patience))
-    shop.follow_outcomes()
-    if faults := audit(shop, client, kinds):
+    customers = Customers(shop, provider, client, args.patience)
+    kinds = trade(customers)
+    while True:  # the last outcomes may take a moment to be listed
+        shop.follow_outcomes()
+        ends, faults = audit(shop, client, kinds)
+        if not faults or time.monotonic() > customers.give_up:
+            break
+        time.sleep(0.2)
+
+    for (kind, end), count in sorted(ends.items()):
+        print(f"{kind:30} {count:3} {end}")
+    if faults:
         sys.exit("\n".join(faults))
     print(f"The books are right for all {len(kinds)} orders.")
 

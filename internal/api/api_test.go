@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -67,9 +68,13 @@ func TestLateMoneyIsRefusedAndAnnouncedOnce(t *testing.T) {
 	state := parse[orders.State](t, s.call("POST /v1/orders", `{"order_id": 7}`))
 	assert.Equal(t, orders.StatusCancelled, state.Status)
 	assert.True(t, state.Paid)
-	outcomes := parse[page](t, s.call("GET /v1/outcomes", "")).Outcomes
+	var outcomes []orders.Outcome
+	testenv.Until(t, "both outcomes are listed", func() bool {
+		outcomes = parse[page](t, s.call("GET /v1/outcomes", "")).Outcomes
+		return len(outcomes) >= 2
+	})
 	require.Len(t, outcomes, 2)
-	assert.Equal(t, []orders.Type{orders.TypeCancelled, orders.TypePaidLate}, []orders.Type{outcomes[0].Type, outcomes[1].Type})
+	assert.ElementsMatch(t, []orders.Type{orders.TypeCancelled, orders.TypePaidLate}, []orders.Type{outcomes[0].Type, outcomes[1].Type})
 }
 
 // Payments race their deadlines while a reader follows the cursor. What each
@@ -99,21 +104,22 @@ func TestMarkPaidDecidesTheRace(t *testing.T) {
 
 	seen := map[orders.ID][]orders.Type{}
 	var cursor int64
-	for over := false; ; {
+	var count int
+	testenv.Until(t, "the reader has two outcomes for each lost payment", func() bool {
 		p := parse[page](t, s.call(fmt.Sprint("GET /v1/outcomes?limit=7&cursor=", cursor), ""))
 		require.LessOrEqual(t, len(p.Outcomes), 7)
 		for _, outcome := range p.Outcomes {
 			seen[outcome.OrderID] = append(seen[outcome.OrderID], outcome.Type)
+			slices.Sort(seen[outcome.OrderID]) // their order is not promised
 		}
-		if cursor = p.Cursor; over && len(p.Outcomes) == 0 {
-			break
-		}
+		cursor, count = p.Cursor, count+len(p.Outcomes)
 		select {
 		case <-paid:
-			over = true
-		case <-time.After(5 * time.Millisecond):
+			return len(p.Outcomes) == 0 && count >= 2*len(want)
+		default:
+			return false
 		}
-	}
+	})
 	assert.Equal(t, want, seen)
 	t.Logf("%d of %d payments lost", len(want), payers*each)
 }
@@ -145,6 +151,7 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 		{"POST /v1/orders/" + strings.Repeat("x", 256) + "/paid", "", 422, "the limit is 255"},
 		{"GET /v1/orders/%FF", "", 422, "invalid UTF-8"},
 		{"GET /v1/outcomes?limit=1001", "", 422, "validation failed"},
+		{"GET /v1/outcomes?cursor=1", "", 422, "ahead of the history"},
 		{"GET /v1/outcomes?after=5", "", 422, "validation failed"},
 		{"GET /v1/orders/2027/01/7", "", 404, "%2F"},
 		{"DELETE /v1/orders/1", "", 405, "takes GET"},

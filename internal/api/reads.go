@@ -2,12 +2,14 @@ package api
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/lapse/lapse/orders"
+	"github.com/lapse/lapse/orders/postgres"
 )
 
 type answer[T any] struct{ Body T }
@@ -74,12 +76,15 @@ type pageQuery struct {
 }
 
 type outcomePage struct {
-	Outcomes []orders.Outcome `json:"outcomes" nullable:"false" doc:"Empty when there is nothing new."`
+	Outcomes []orders.Outcome `json:"outcomes" nullable:"false" doc:"Empty when there is nothing new yet."`
 	Cursor   int64            `json:"cursor" doc:"Store it once the page is handled, and send it with the next request."`
 }
 
 func (s *service) listOutcomes(ctx context.Context, in *pageQuery) (*answer[outcomePage], error) {
 	outcomes, next, err := s.store.Outcomes(ctx, in.Cursor, in.Limit)
+	if errors.Is(err, postgres.ErrCursorAhead) {
+		return nil, invalid(fmt.Errorf("%w, so it is another namespace's or the database was restored; start again without one", err))
+	}
 	if outcomes == nil {
 		outcomes = []orders.Outcome{}
 	}

@@ -17,7 +17,12 @@ type Source struct {
 // Hold fixes the extent of a regular file, or copies a pipe to a temporary one.
 // The input stays the caller's to close.
 func Hold(ctx context.Context, input *os.File) (*Source, error) {
-	if info, err := input.Stat(); err == nil && info.Mode().IsRegular() {
+	switch info, err := input.Stat(); {
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return nil, fmt.Errorf("%s is a folder; name one file", input.Name())
+	case info.Mode().IsRegular():
 		start, err := input.Seek(0, io.SeekCurrent)
 		return &Source{file: input, start: start, size: info.Size() - start}, err
 	}
