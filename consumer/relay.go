@@ -51,7 +51,7 @@ func (w *Worker) announce(ctx context.Context, outcomes []orders.Outcome) (err e
 	}()
 	messages := make([]*message.Message, len(outcomes))
 	for i, outcome := range outcomes {
-		payload, err := outcome.MarshalJSON()
+		payload, err := outcomes[i].Payload()
 		if err != nil {
 			return err
 		}

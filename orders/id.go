@@ -2,11 +2,12 @@ package orders
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/segmentio/encoding/json"
 )
 
 // MaxIDLength is the longest order ID, in bytes.
@@ -34,8 +35,6 @@ func (id *ID) UnmarshalJSON(raw []byte) error {
 	case len(raw) == 0 || string(raw) == "null":
 	case !utf8.Valid(raw): // Unmarshal would mend it into another order's ID
 		return errors.New("order_id is not valid UTF-8")
-	case raw[0] == '"' && !bytes.ContainsRune(raw, '\\'):
-		*id = ID(raw[1 : len(raw)-1])
 	case raw[0] == '"':
 		return json.Unmarshal(raw, (*string)(id))
 	case len(bytes.Trim(raw, "-0123456789")) == 0:

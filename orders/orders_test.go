@@ -38,14 +38,16 @@ func TestParseEventNamesTheCauseAndKeepsTheID(t *testing.T) {
 		id             orders.ID
 	}{
 		{`{`, "not JSON", ""},
-		{`[]`, "array, not an object", ""},
+		{`{"type":"order.paid","order_id":7} x`, "text follows", "7"},
+		{strings.Repeat(`{"a":`, 13_000), "not JSON", ""},
+		{`[]`, "not a JSON object", ""},
 		{`{"type":"order.paid"}`, "order_id is missing", ""},
 		{`{"type":"order.paid","order_id":1.2e17}`, "neither a string nor an integer", ""},
 		{"{\"type\":\"order.paid\",\"order_id\":\"\xff\"}", "UTF-8", ""},
 		{`{"type":"order.paid","order_id":"\u0000"}`, "NUL", "\x00"},
 		{`{"order_id":7}`, "type is missing", "7"},
 		{`{"type":"order.payed","order_id":7}`, `"order.payed" is not`, "7"},
-		{`{"deadline":17,"type":"order.created","order_id":7}`, "deadline is a JSON number", "7"},
+		{`{"deadline":17,"type":"order.created","order_id":7}`, "deadline 17 is not a JSON string", "7"},
 		{`{"type":"order.created","order_id":7,"deadline":"2027-01-04T12:00:00"}`, "with an offset", "7"},
 		{`{"type":"order.created","order_id":7,"timeout":"-5m"}`, "not a duration", "7"},
 		{`{"type":"order.created","order_id":7,"timeout":"5m","deadline":"2027-01-04T12:00:00Z"}`, "give one", "7"},
@@ -73,6 +75,7 @@ func FuzzParseEvent(f *testing.F) {
 		if err != nil {
 			return
 		}
+		require.True(t, json.Valid(payload))
 		written, err := json.Marshal(first)
 		require.NoError(t, err)
 		second, err := orders.ParseEvent(written)

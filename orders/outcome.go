@@ -1,8 +1,9 @@
 package orders
 
 import (
-	"encoding/json"
 	"time"
+
+	"github.com/segmentio/encoding/json"
 )
 
 // Outcome is what Lapse announces about an order: [TypeCancelled] or [TypePaidLate].
@@ -19,14 +20,5 @@ type Outcome struct {
 	Traceparent string `json:"-"`
 }
 
-// MarshalJSON writes o as the payload of a Watermill message. It formats the
-// times itself, because encoding/json takes longer over one than over all the rest.
-func (o Outcome) MarshalJSON() ([]byte, error) {
-	return json.Marshal(&struct {
-		ID       string `json:"id"`
-		Type     Type   `json:"type"`
-		OrderID  ID     `json:"order_id"`
-		At       string `json:"at"`
-		Deadline string `json:"deadline"`
-	}{o.ID, o.Type, o.OrderID, o.At.Format(time.RFC3339Nano), o.Deadline.Format(time.RFC3339Nano)})
-}
+// Payload is o as the JSON of a Watermill message.
+func (o *Outcome) Payload() ([]byte, error) { return json.Marshal(o) }

@@ -1,11 +1,13 @@
 package orders
 
 import (
-	"encoding/json"
+	"bytes"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/segmentio/encoding/json"
 )
 
 // MaxEventSize is the largest event that Lapse parses, in bytes.
@@ -53,7 +55,7 @@ func (e Event) Fields() Fields {
 }
 
 // MarshalJSON writes e as the payload of a Watermill message.
-func (e Event) MarshalJSON() ([]byte, error) { return json.Marshal(e.Fields()) }
+func (e Event) MarshalJSON() ([]byte, error) { return json.Marshal(new(e.Fields())) }
 
 // UnmarshalJSON is [ParseEvent] for encoding/json.
 func (e *Event) UnmarshalJSON(data []byte) (err error) {
@@ -67,27 +69,39 @@ func ParseEvent(data []byte) (Event, error) {
 	if len(data) > MaxEventSize {
 		return Event{}, fmt.Errorf("the event is %d bytes long; the limit is %d", len(data), MaxEventSize)
 	}
-	var wire struct {
-		Fields
-		OrderID json.RawMessage `json:"order_id"`
+	if start := bytes.TrimSpace(data); !bytes.HasPrefix(start, []byte("{")) {
+		return Event{}, errors.New("the event is not a JSON object")
 	}
-	// A field of the wrong type does not stop Unmarshal, so the ID is still read.
-	err := json.Unmarshal(data, &wire)
-	var id ID
-	idErr := id.UnmarshalJSON(wire.OrderID)
-
-	wrongType, ok := errors.AsType[*json.UnmarshalTypeError](err)
-	switch {
-	case ok && wrongType.Field == "":
-		return Event{}, fmt.Errorf("the event is a JSON %s, not an object", wrongType.Value)
-	case ok:
-		return Event{OrderID: id}, fmt.Errorf("%s is a JSON %s, not a string",
-			strings.TrimPrefix(wrongType.Field, "Fields."), wrongType.Value)
-	case err != nil:
+	// Each field is read on its own, so that a wrong one does not hide the ID.
+	var raw struct {
+		Type     json.RawMessage `json:"type"`
+		OrderID  json.RawMessage `json:"order_id"`
+		Deadline json.RawMessage `json:"deadline"`
+		Timeout  json.RawMessage `json:"timeout"`
+	}
+	rest, err := json.Parse(data, &raw, json.DontCopyRawMessage)
+	if err != nil {
 		return Event{}, fmt.Errorf("the event is not JSON: %w", err)
-	case idErr != nil:
-		return Event{}, idErr
 	}
-	wire.Fields.OrderID = string(id)
-	return wire.Event()
+	var id ID
+	if err := id.UnmarshalJSON(raw.OrderID); err != nil {
+		return Event{}, err
+	}
+	if len(rest) > 0 {
+		return Event{OrderID: id}, errors.New("the event is not JSON: text follows the object")
+	}
+	text := func(name string, value json.RawMessage) string {
+		if len(value) > 0 && value[0] == '"' {
+			return string(json.RawValue(value).Unquote())
+		}
+		if len(value) > 0 && string(value) != "null" {
+			err = fmt.Errorf("%s %.60s is not a JSON string", name, value)
+		}
+		return ""
+	}
+	fields := Fields{text("type", raw.Type), string(id), text("deadline", raw.Deadline), text("timeout", raw.Timeout)}
+	if err != nil {
+		return Event{OrderID: id}, err
+	}
+	return fields.Event()
 }

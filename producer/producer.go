@@ -65,7 +65,7 @@ func (p *Producer) Publish(ctx context.Context, events ...orders.Event) (err err
 		if err != nil {
 			return fmt.Errorf("producer: event %d of %d: %w", i+1, len(events), err)
 		}
-		messages[i] = message.NewMessage(watermill.NewUUID(), payload)
+		messages[i] = &message.Message{UUID: watermill.NewUUID(), Payload: payload, Metadata: message.Metadata{}}
 	}
 
 	var spans []trace.Span

@@ -150,7 +150,7 @@ func TestRefusalsNameTheLineAndTheCause(t *testing.T) {
 		{"type,id\n,1\n", "line 2: type is missing"},
 		{"type,id\ndeadline_changed,1\n", "line 2: the new deadline is missing"},
 		{paid + `{"type":"order.paid","order_id":1.2e17}`, "line 2: order_id 1.2e17 is neither"},
-		{paid + `{"type":"order.created","order_id":1,"timeout":900}`, "line 2: timeout is a JSON number"},
+		{paid + `{"type":"order.created","order_id":1,"timeout":900}`, "line 2: timeout 900 is not a JSON string"},
 		{paid + strings.Repeat(" ", 1<<17), "line 2: it is longer than the limit"},
 		{"id,timeout\n" + strings.Repeat("1,x\n", 50), "line 11: timeout \"x\" is not a duration such as 30s, 15m, 2h or 1d\nand more"},
 	} {
