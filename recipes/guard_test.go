@@ -179,3 +179,18 @@ func TestGuardNamesTheFlagToMend(t *testing.T) {
 	s.edit("'open' AND NOT", "'new' OR o.state = 'open' AND NOT")
 	assert.Contains(t, s.fails("guard", "--table", "payments", "--column", "order_id"), "--paid")
 }
+
+func TestAGuardCanFindTheOrderThroughALink(t *testing.T) {
+	s := newShop(t, "payments-table")
+	s.exec(`CREATE TABLE wallets (id text PRIMARY KEY, "paidAt" timestamptz); CREATE TABLE links (order_id uuid, wallet text);
+		INSERT INTO wallets VALUES ('w'); INSERT INTO links VALUES (nth(2), 'w')`)
+	s.edit("NOT EXISTS (\n", `NOT EXISTS (SELECT FROM links l JOIN wallets p ON p.id = l.wallet WHERE l.order_id = o.id AND "paidAt" IS NOT NULL) --`)
+	s.exec(s.must("guard", "--table", "links", "--column", "order_id"))
+	assert.Equal(t, "public.wallets", s.store().Terms().Unguarded)
+	s.exec(s.must("guard", "--table", "wallets", "--match", "o.id IN (SELECT order_id FROM links WHERE wallet = p.id)"))
+	store := s.store()
+	assert.Empty(t, store.Terms().Unguarded)
+	require.Equal(t, orders.Cancelled, s.cancel(store))
+	_, err := s.db.Exec(t.Context(), `UPDATE wallets SET "paidAt" = now()`)
+	assert.True(t, refused(err), err)
+}

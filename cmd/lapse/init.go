@@ -29,7 +29,7 @@ Example:
 
 func (c initCmd) Run(ctx context.Context, root *cli) error {
 	path := cmp.Or(root.Config, os.Getenv("LAPSE_CONFIG"), config.DefaultPath)
-	if _, err := os.Lstat(path); err == nil {
+	if _, err := os.Lstat(path); err == nil { //nolint:gosec // the operator names the file
 		return fmt.Errorf("%s exists, and is never overwritten; move it, or name another file with --config", path)
 	}
 	cfg, err := config.Parse(strings.NewReader(""), os.Getenv)
@@ -45,7 +45,7 @@ func (c initCmd) Run(ctx context.Context, root *cli) error {
 	defer pool.Close()
 
 	var terminal io.Reader
-	if term.IsTerminal(int(os.Stdin.Fd())) { //nolint:gosec // descriptors are small
+	if term.IsTerminal(int(os.Stdin.Fd())) {
 		// A read of the terminal cannot be cancelled, but one of a pipe can.
 		answers, typed := io.Pipe()
 		go func() {

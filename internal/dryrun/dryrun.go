@@ -109,7 +109,9 @@ func (r *Run) Summarize() {
 	fmt.Fprintf(r.out, "\nWould cancel: %d\n", r.cancelled.orders)
 	r.cancelled.write(r.out, "would give back")
 	fmt.Fprintf(r.out, "Would fail: %d\nNot due yet: %d\n", r.failed, r.later)
-	fmt.Fprintf(r.out, "Left alone, because due before `since` (%s): %d\n", stamp(r.since), r.leftAlone.orders)
+	if !r.since.IsZero() {
+		fmt.Fprintf(r.out, "Left alone, because due before `since` (%s): %d\n", stamp(r.since), r.leftAlone.orders)
+	}
 	r.leftAlone.write(r.out, "they hold")
 	if r.leftAlone.orders > 0 {
 		fmt.Fprintf(r.out, "  to cancel these too, set under [orders]: since = %s\n", stamp(r.leftAlone.oldest))

@@ -37,15 +37,15 @@ func (p *Preview) Rehearse(ctx context.Context) (orders.ID, error) {
 		if err != nil {
 			return "", err
 		}
-		if candidates, err = s.Inspect(ctx, idsOf(page.Verdicts)); err != nil {
+		// Of the latest deadlines, since those orders are most like the ones to come.
+		slices.SortStableFunc(page.Verdicts, func(a, b orders.Verdict) int { return b.Deadline.Compare(a.Deadline) })
+		if candidates, err = s.Inspect(ctx, idsOf(page.Verdicts[:min(len(page.Verdicts), 50)])); err != nil {
 			return "", err
 		}
 		candidates = slices.DeleteFunc(candidates, func(v orders.Verdict) bool { return v.Standing == orders.Settled })
 		after = page.Next
 	}
 
-	// Of the latest deadlines, since those orders are most like the ones to come.
-	slices.SortStableFunc(candidates, func(a, b orders.Verdict) int { return b.Deadline.Compare(a.Deadline) })
 	outcome := fmt.Errorf("%w: no order is unpaid and has a deadline; if some should, look at `unpaid` and `deadline`", ErrNoRehearsal)
 	for _, v := range candidates[:min(len(candidates), 5)] {
 		c := cancellation{Store: &s, ids: []orders.ID{v.ID}}
