@@ -74,9 +74,7 @@ func (w *Worker) queuePage(ctx context.Context, verdicts []orders.Verdict, lookA
 			// It is not queued: without its deadline, `since` cannot be applied.
 			failures = append(failures, orders.Failure{OrderID: v.ID, Reason: v.Err.Error()})
 		case v.Standing == orders.Overdue:
-			// At the back of the line, so that an old backlog does not go before
-			// every order that comes due while it drains.
-			items = append(items, delayqueue.Item{ID: string(v.ID), At: now})
+			items = append(items, delayqueue.Item{ID: string(v.ID), At: placeInLine(due, now)})
 		case lookAhead && due.Before(horizon):
 			items = append(items, delayqueue.Item{ID: string(v.ID), At: due})
 		}
@@ -85,6 +83,16 @@ func (w *Worker) queuePage(ctx context.Context, verdicts []orders.Verdict, lookA
 		return err
 	}
 	return w.store.NoteFailures(ctx, failures, nil)
+}
+
+// placeInLine queues an overdue order. One that was missed lately keeps its
+// place, or each loss of Redis under load would send it to the back again. An
+// old backlog does go to the back, or all that comes due would wait for it.
+func placeInLine(due, now time.Time) time.Time {
+	if due.Before(now) && now.Sub(due) < 5*time.Minute {
+		return due
+	}
+	return now
 }
 
 func overdue(ids []orders.ID) []orders.Verdict {
