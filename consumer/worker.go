@@ -17,8 +17,11 @@ import (
 )
 
 const (
-	// lease is how long a dead or frozen worker keeps its queue entries and its locks.
+	// lease is how long a dead or frozen worker keeps its queue entries.
 	lease = 5 * time.Second
+	// lockLease is the same for its locks. A restarted lock node sits out this
+	// long, which with a single Redis is how long nothing is cancelled.
+	lockLease = 3 * time.Second
 	// drainTimeout is how long work in hand may go on once a worker is told to stop.
 	drainTimeout = 15 * time.Second
 )
@@ -71,7 +74,7 @@ func New(cfg Config) (*Worker, error) {
 	if w.fleet, err = newFleet(cfg.Redis, w.terms.Namespace, w.clock.now); err != nil {
 		return nil, err
 	}
-	if w.locker, err = locking.New(locking.Config{Nodes: cfg.LockNodes, Lease: lease}); err != nil {
+	if w.locker, err = locking.New(locking.Config{Nodes: cfg.LockNodes, Lease: lockLease}); err != nil {
 		return nil, err
 	}
 	w.meters, err = newMeters()

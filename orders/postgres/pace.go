@@ -17,7 +17,7 @@ const (
 	// deadlock_timeout: it is Lapse that gives way, and soon.
 	briefWait   = 20 * time.Millisecond
 	hastyWait   = 10 * time.Millisecond
-	patientWait = 100 * time.Millisecond
+	patientWait = 50 * time.Millisecond
 	// With one counter to lock, a batch holds no other while it waits.
 	singleWait = 200 * time.Millisecond
 )
