@@ -38,11 +38,11 @@ func Guards() []Guard {
 		{Name: "row-lock", Promise: 1, file: sql + "cancel.sql", shape: shop.UUID,
 			with: "FOR UPDATE OF o SKIP LOCKED"},
 		{Name: "second-test", Promise: 1, file: sql + "cancel.sql", shape: shop.UUID,
-			with: `= ANY ({{template "ids" .}}) AND {{template "overdue" .}}`, without: `= ANY ({{template "ids" .}})`},
+			with: `{{template "locked" .}} AND {{template "overdue" .}}`, without: `{{template "locked" .}}`},
 		{Name: "hook-says-paid", Promise: 1, file: "consumer/confirm.go", mode: shop.Hook,
 			with: "paid = append(paid, v)", without: "confirmed = append(confirmed, v)"},
 		{Name: "deadline-test", Promise: 2, file: sql + "fragments.sql",
-			with: "(SELECT clock_timestamp() - interval", without: "(SELECT 'infinity'::timestamptz - interval"},
+			with: "(SELECT clock_timestamp() -", without: "(SELECT 'infinity'::timestamptz -"},
 		{Name: "sweep", Promise: 3, file: "consumer/sweep.go",
 			with: "Queue.Schedule(ctx, items...)", without: "Queue.Schedule(ctx, items[:0]...)"},
 		{Name: "lease-expiry", Promise: 3, file: "delayqueue/scripts/take.lua", faults: []string{"redis-mute", "kill"},
@@ -52,7 +52,7 @@ func Guards() []Guard {
 		{Name: "one-transaction", Promise: 4, file: "orders/postgres/release.go", faults: []string{"postgres-cut", "kill"},
 			with: "\tif !c.inTurn {", without: "\tt.batch.Queue(\"COMMIT AND CHAIN\")\n\tif !c.inTurn {"},
 		{Name: "reannounce", Promise: 5, file: sql + "history.sql", faults: []string{"redis-flush"},
-			with: "WHERE sent_at IS NULL OR sent_at >=", without: "WHERE false AND sent_at >="},
+			with: "UPDATE {{.Schema}}.history SET sent_at = NULL\nWHERE", without: "UPDATE {{.Schema}}.history SET sent_at = NULL\nWHERE false AND"},
 		{Name: "run-id", Promise: 5, file: "consumer/recovery.go", faults: []string{"redis-failover"},
 			with: "append(parts, server.RunID)", without: "append(parts, server.RunID[:0])"},
 		{Name: "stable-id", Promise: 5, file: "orders/postgres/history.go", faults: []string{"redis-flush"},
@@ -64,22 +64,13 @@ func Guards() []Guard {
 	}
 }
 
-// Without builds lapse without the guard, and audits a short run of it.
-func (g Guard) Without(ctx context.Context) (shop.Report, error) {
-	dir, err := os.MkdirTemp("", "lapse-guard-")
-	if err != nil {
-		return shop.Report{}, err
-	}
-	defer os.RemoveAll(dir)
+// BuildWithout compiles a lapse that lacks the guard into dir, and returns its path.
+func (g Guard) BuildWithout(ctx context.Context, dir string) (string, error) {
 	overlay, err := g.overlay(ctx, dir)
 	if err != nil {
-		return shop.Report{}, err
+		return "", err
 	}
-	program, err := Build(ctx, dir, "-overlay", overlay)
-	if err != nil {
-		return shop.Report{}, err
-	}
-	return g.Try(ctx, program)
+	return Build(ctx, dir, "-overlay", overlay, "-ldflags=-s -w")
 }
 
 // Try audits the run that needs the guard, with any program.
@@ -87,7 +78,7 @@ func (g Guard) Try(ctx context.Context, program string) (shop.Report, error) {
 	plan := Plan{
 		Trade:   shop.Trade{Seed: 1, Orders: 4000, Rate: 500},
 		Program: program, Mode: cmp.Or(g.mode, shop.Table), Shape: cmp.Or(g.shape, shop.Integer),
-		Only: g.faults, Soon: 15 * time.Second, Logger: slog.New(slog.DiscardHandler),
+		Only: g.faults, Soon: 20 * time.Second, Logger: slog.New(slog.DiscardHandler),
 	}
 	if g.faults != nil {
 		plan.Faults = 6

@@ -44,23 +44,25 @@ func count(what string, n int) Figure { return Figure{What: what, Value: float64
 
 // Measure is one experiment, in table mode with default settings.
 type Measure struct {
-	Name string
-	run  func(context.Context, *rig) ([]Figure, error)
+	Name     string
+	oneRedis bool
+	run      func(context.Context, *rig) ([]Figure, error)
 }
 
 // Measures lists the experiments. The one called backlog places that many
 // orders, and watches them drain for at most that long.
 func Measures(backlog int, watch time.Duration) []Measure {
 	return []Measure{
-		{"kill", takeover(true)},
-		{"freeze", takeover(false)},
-		{"flush", recovery(flushQueue)},
-		{"replace", recovery(restartQueue)},
-		{"lock-dead", lockNodeLost((*devstack.Process).Kill)},
-		{"lock-hung", lockNodeLost((*devstack.Process).Freeze)},
-		{"checkouts", checkouts(shop.SKUs)},
-		{"hot-sku", checkouts(1)},
-		{"backlog", hugeBacklog(backlog, watch)},
+		{Name: "kill", run: takeover(true)},
+		{Name: "freeze", run: takeover(false)},
+		{Name: "flush", run: recovery(flushQueue)},
+		{Name: "replace", run: recovery(restartQueue)},
+		{Name: "replace-one", run: recovery(restartQueue), oneRedis: true},
+		{Name: "lock-dead", run: lockNodeLost((*devstack.Process).Kill)},
+		{Name: "lock-hung", run: lockNodeLost((*devstack.Process).Freeze)},
+		{Name: "checkouts", run: checkouts(shop.SKUs)},
+		{Name: "hot-sku", run: checkouts(1)},
+		{Name: "backlog", run: hugeBacklog(backlog, watch)},
 	}
 }
 
@@ -73,6 +75,9 @@ func (m Measure) Take(ctx context.Context, program string) ([]Figure, error) {
 	}
 	defer r.close()
 	r.shop.StopWatching()
+	if m.oneRedis {
+		r.lapse.Env = append(r.lapse.Env, "LAPSE_REDIS_LOCK_URLS=")
+	}
 	return m.run(ctx, r)
 }
 
@@ -94,7 +99,7 @@ func (r *rig) awaitDone(ctx context.Context, outcomes int) error {
 		if announced, err := r.redis.XLen(ctx, shop.Outcomes).Result(); err != nil || int(announced) < outcomes {
 			return false, err
 		}
-		if outstanding, err := r.shop.Outstanding(ctx); err != nil || outstanding {
+		if overdue, _, err := r.shop.Overdue(ctx); err != nil || overdue > 0 {
 			return false, err
 		}
 		unhandled, err := r.shop.Unhandled(ctx)

@@ -31,7 +31,7 @@ func takeover(kill bool) func(context.Context, *rig) ([]Figure, error) {
 		victim := r.workers[0].Load()
 		var stopped time.Time
 		var leased, pending int
-		for limit := time.Now().Add(5 * time.Second); leased == 0 || pending == 0; {
+		for limit := time.Now().Add(5 * time.Second); leased < 100 || pending < 100; {
 			if time.Now().After(limit) {
 				return nil, errors.New("the worker was never caught holding both orders and events")
 			}

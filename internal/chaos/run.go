@@ -59,8 +59,14 @@ func Run(ctx context.Context, p Plan) (report shop.Report, err error) {
 		return report, err
 	}
 	if p.Mode == shop.API {
-		defer r.attend(ctx, p.Logger)()
+		defer every(ctx, 500*time.Millisecond, func(ctx context.Context) { r.attend(ctx, p.Logger) })()
 	}
+
+	defer every(ctx, 10*time.Second, func(ctx context.Context) {
+		if overdue, oldest, err := r.shop.Overdue(ctx); err == nil {
+			p.Logger.Info("progress", "orders", r.shop.Placed(), "overdue", overdue, "oldest", oldest.Round(time.Millisecond))
+		}
+	})()
 
 	group, trading := errgroup.WithContext(ctx)
 	group.Go(func() error { return r.shop.Trade(trading, p.Trade) })
@@ -131,23 +137,28 @@ func (p Plan) strike(ctx context.Context, group *errgroup.Group, r *rig, blows [
 	return nil
 }
 
-// attend plays the operator of a ledger without a hook, until stop is called. A
-// loss of Redis data holds such a ledger; since every payment went through the
-// API, none was lost, and it can be resumed at once.
-func (r *rig) attend(ctx context.Context, log *slog.Logger) (stop func()) {
+// attend plays the operator of a ledger without a hook. A loss of Redis data
+// holds such a ledger; since every payment went through the API, none was lost,
+// and it can be resumed at once.
+func (r *rig) attend(ctx context.Context, log *slog.Logger) {
+	var held bool
+	if r.shop.DB.QueryRow(ctx, "SELECT isfinite(held_at) FROM lapse.settings").Scan(&held) == nil && held {
+		_, err := r.lapse.Run("resume")
+		log.Info("lapse resume", "error", err)
+	}
+}
+
+// every repeats do in the background, until stop is called.
+func every(ctx context.Context, pause time.Duration, do func(context.Context)) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	var operator sync.WaitGroup
-	operator.Go(func() {
-		for shop.Sleep(ctx, 500*time.Millisecond) == nil {
-			var held bool
-			if r.shop.DB.QueryRow(ctx, "SELECT isfinite(held_at) FROM lapse.settings").Scan(&held) == nil && held {
-				_, err := r.lapse.Run("resume")
-				log.Info("lapse resume", "error", err)
-			}
+	var loop sync.WaitGroup
+	loop.Go(func() {
+		for shop.Sleep(ctx, pause) == nil {
+			do(ctx)
 		}
 	})
 	return func() {
 		cancel()
-		operator.Wait()
+		loop.Wait()
 	}
 }

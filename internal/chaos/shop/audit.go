@@ -69,7 +69,7 @@ func (s *Shop) Audit(ctx context.Context, soon time.Duration) (r Report, err err
 		}
 		last := time.Now().After(limit)
 		err := Persist(ctx, "audit", func() error {
-			if outstanding, err := s.Outstanding(ctx); err != nil || outstanding && !last {
+			if overdue, _, err := s.Overdue(ctx); err != nil || overdue > 0 && !last {
 				return err
 			}
 			found, err = s.violations(ctx, soon)
@@ -85,10 +85,10 @@ func (s *Shop) Audit(ctx context.Context, soon time.Duration) (r Report, err err
 	return r, err
 }
 
-// Outstanding reports whether any order is still to be cancelled.
-func (s *Shop) Outstanding(ctx context.Context) (outstanding bool, err error) {
-	err = s.DB.QueryRow(ctx, sql("outstanding")).Scan(&outstanding)
-	return outstanding, err
+// Overdue counts the orders that are waiting to be cancelled, and says how long the oldest has.
+func (s *Shop) Overdue(ctx context.Context) (orders int, oldest time.Duration, err error) {
+	err = s.DB.QueryRow(ctx, sql("overdue")).Scan(&orders, &oldest)
+	return orders, oldest, err
 }
 
 // Tally counts the orders, and judges nothing.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-
-	"golang.org/x/sync/errgroup"
+	"os"
+	"sync"
 
 	"github.com/lapse/lapse/internal/chaos"
 )
@@ -15,50 +15,57 @@ type guardsCmd struct {
 	Keep  bool     `help:"The control: make the same runs with the guards in place, and expect the audit to pass."`
 }
 
-// A run spends most of its time waiting.
+// A run spends most of its time waiting, so it overlaps the next builds.
 const guardsAtOnce = 4
 
-func (c guardsCmd) Run(ctx context.Context, p program) error {
+func (c guardsCmd) Run(ctx context.Context, whole program) error {
 	guards, err := pick(chaos.Guards(), func(g chaos.Guard) string { return g.Name }, c.Names)
 	if err != nil {
 		return err
 	}
-	var runs errgroup.Group
-	runs.SetLimit(guardsAtOnce)
-	errs := make([]error, len(guards))
+	var runs sync.WaitGroup
+	slots, errs := make(chan struct{}, guardsAtOnce), make([]error, len(guards))
 	for i, guard := range guards {
-		runs.Go(func() error {
-			if c.Keep {
-				errs[i] = keep(ctx, guard, p)
-			} else {
-				errs[i] = remove(ctx, guard)
-			}
-			return nil
+		path, err := c.programFor(ctx, guard, whole)
+		if errs[i] = err; err != nil {
+			continue
+		}
+		slots <- struct{}{}
+		runs.Go(func() {
+			errs[i] = c.try(ctx, guard, path)
+			<-slots
 		})
 	}
-	return errors.Join(runs.Wait(), errors.Join(errs...))
+	runs.Wait()
+	return errors.Join(errs...)
 }
 
-func remove(ctx context.Context, guard chaos.Guard) error {
-	report, err := guard.Without(ctx)
+func (c guardsCmd) programFor(ctx context.Context, guard chaos.Guard, whole program) (string, error) {
+	if c.Keep {
+		return whole.path, nil
+	}
+	dir, err := os.MkdirTemp(whole.scratch, guard.Name)
 	if err != nil {
-		return fmt.Errorf("without %s: %w", guard.Name, err)
+		return "", err
 	}
-	fmt.Printf("without %s:\n%s\n", guard.Name, report)
-	if !report.Breaks(guard.Promise) {
-		return fmt.Errorf("without %s, the audit found no fault with promise %d", guard.Name, guard.Promise)
-	}
-	return nil
+	return guard.BuildWithout(ctx, dir)
 }
 
-func keep(ctx context.Context, guard chaos.Guard, p program) error {
-	report, err := guard.Try(ctx, string(p))
-	if err != nil {
-		return fmt.Errorf("with %s: %w", guard.Name, err)
+func (c guardsCmd) try(ctx context.Context, guard chaos.Guard, path string) error {
+	run := "without " + guard.Name
+	if c.Keep {
+		run = "with " + guard.Name
 	}
-	fmt.Printf("with %s:\n%s\n", guard.Name, report)
-	if len(report.Violations) > 0 {
-		return fmt.Errorf("with %s in place, a promise was broken", guard.Name)
+	report, err := guard.Try(ctx, path)
+	if err != nil {
+		return fmt.Errorf("%s: %w", run, err)
+	}
+	fmt.Printf("%s:\n%s\n", run, report)
+	switch {
+	case c.Keep && len(report.Violations) > 0:
+		return fmt.Errorf("%s, a promise was broken", run)
+	case !c.Keep && !report.Breaks(guard.Promise):
+		return fmt.Errorf("%s, the audit found no fault with promise %d", run, guard.Promise)
 	}
 	return nil
 }

@@ -23,8 +23,8 @@ type cli struct {
 	Measure measureCmd `cmd:"" help:"Time recovery with default settings. Run it on an idle machine."`
 }
 
-// program is the path of the lapse to test.
-type program string
+// program is the lapse to test, and a folder for other builds of it.
+type program struct{ path, scratch string }
 
 func main() {
 	var root cli
@@ -47,7 +47,7 @@ func run(command *kong.Context, path string) error {
 		}
 	}
 	command.BindTo(ctx, (*context.Context)(nil))
-	return command.Run(program(path))
+	return command.Run(program{path, dir})
 }
 
 // pick returns the items with these names, or all if there are none.

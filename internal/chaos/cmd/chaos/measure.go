@@ -10,7 +10,7 @@ import (
 )
 
 type measureCmd struct {
-	Names   []string      `arg:"" optional:"" help:"Some of kill, freeze, flush, replace, lock-dead, lock-hung, checkouts, hot-sku and backlog. Default: all."`
+	Names   []string      `arg:"" optional:"" help:"Some of kill, freeze, flush, replace, replace-one, lock-dead, lock-hung, checkouts, hot-sku and backlog. Default: all."`
 	Backlog uint32        `default:"5000000" help:"How many overdue orders backlog places."`
 	Watch   time.Duration `default:"10m" help:"How long backlog watches them drain, at most."`
 }
@@ -22,7 +22,7 @@ func (c measureCmd) Run(ctx context.Context, p program) error {
 	}
 	var missed error
 	for _, measure := range measures {
-		figures, err := measure.Take(ctx, string(p))
+		figures, err := measure.Take(ctx, p.path)
 		if err != nil {
 			return fmt.Errorf("%s: %w", measure.Name, err)
 		}

@@ -27,7 +27,7 @@ func (c runCmd) Run(ctx context.Context, p program) error {
 	start := time.Now()
 	report, err := chaos.Run(ctx, chaos.Plan{
 		Trade:   shop.Trade{Seed: c.Seed, Orders: int(c.Orders), Rate: int(c.Rate)},
-		Program: string(p), Mode: c.Mode, Shape: c.Shape, Faults: int(c.Faults), Only: c.Only, Soon: c.Soon,
+		Program: p.path, Mode: c.Mode, Shape: c.Shape, Faults: int(c.Faults), Only: c.Only, Soon: c.Soon,
 		Logs: c.Logs, Logger: slog.Default(),
 	})
 	if err != nil {
