@@ -3,6 +3,8 @@ package config_test
 import (
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -114,4 +116,18 @@ func FuzzParse(f *testing.F) {
 			require.GreaterOrEqual(t, c.Store().Grace, time.Duration(0))
 		}
 	})
+}
+
+func TestTheReferenceListsEveryKeyAndNoOther(t *testing.T) {
+	reference, err := os.ReadFile("../../docs/configuration.md")
+	require.NoError(t, err)
+	var documented []string
+	for _, row := range regexp.MustCompile("(?m)^\\| `([a-z_.]+)` \\|").FindAllStringSubmatch(string(reference), -1) {
+		documented = append(documented, row[1])
+	}
+	all := config.Keys()
+	isTable := func(key string) bool {
+		return slices.ContainsFunc(all, func(other string) bool { return strings.HasPrefix(other, key+".") })
+	}
+	require.ElementsMatch(t, slices.DeleteFunc(config.Keys(), isTable), documented)
 }

@@ -1,0 +1,52 @@
+GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+.PHONY: build demo demo-traces test test-all lint chaos bench bench-locks dist servers
+
+build:
+	go build -o bin/ ./cmd/lapse
+
+demo: servers build
+	bin/lapse demo
+
+demo-traces: servers build bin/jaeger
+	bin/lapse demo --traces
+
+test: bin/jaeger
+	@scripts/need.sh postgres redis chromium promtool python cc
+	go test -race ./...
+
+# The end-to-end test on every deployment and server version.
+test-all: test
+	scripts/test-all.sh
+
+lint: bin/golangci-lint
+	go vet -tags alldeployments ./...
+	go -C bench vet ./...
+	bin/golangci-lint run --build-tags alldeployments ./...
+	cd bench && ../bin/golangci-lint run ./...
+
+# make chaos ARGS='--help' lists the options.
+chaos: servers
+	go run ./internal/chaos/cmd/chaos $(ARGS)
+
+# make bench ARGS='-runs 1 -only drain/' runs a part.
+bench: ARGS = -chart ../docs/drain.svg
+bench: build
+	@scripts/need.sh postgres redis node
+	cd bench/bullmq && npm install --no-package-lock --silent
+	go -C bench run . $(ARGS)
+
+bench-locks: servers
+	go -C bench run ./locks
+
+dist:
+	scripts/dist.sh
+
+servers:
+	@scripts/need.sh postgres redis
+
+bin/jaeger: tools/jaeger/go.mod
+	go build -C tools/jaeger -ldflags '-s -w' -o ../../bin/ tool
+
+bin/golangci-lint:
+	GOBIN=$(CURDIR)/bin go install -ldflags '-s -w' $(GOLANGCI_LINT)
