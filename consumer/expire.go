@@ -19,6 +19,9 @@ const (
 	// A batch that was not full is given this long before the next is taken, so
 	// that a trickle of orders shares transactions instead of competing for them.
 	headStart = 10 * time.Millisecond
+	// In a fleet large enough to keep the database busy, a full batch is given
+	// this long. More of them at once would only hold their rows for longer.
+	crowdedHeadStart = 500 * time.Millisecond
 )
 
 // expire takes due orders from the queue and deals with them, until the worker stops.
@@ -60,13 +63,22 @@ func (w *Worker) expire() {
 			w.postpone(slices.Concat(suspects[i:]...))
 			break
 		}
-		if !full {
-			select {
-			case <-done:
-			case <-time.After(headStart):
-			}
+		select {
+		case <-done:
+		case <-time.After(w.headStart(full)):
 		}
 	}
+}
+
+// headStart is how long a batch runs before the next is taken, unless it ends sooner.
+func (w *Worker) headStart(full bool) time.Duration {
+	switch {
+	case !full:
+		return headStart
+	case w.cfg.Confirm == nil && w.fleetSize.Load() > lanes:
+		return crowdedHeadStart
+	}
+	return 0
 }
 
 // take waits until the worker may cancel and some order is due. It returns

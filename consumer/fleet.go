@@ -111,15 +111,20 @@ func (f *Fleet) rollCall(ctx context.Context) (alive []WorkerInfo, dead []string
 	return alive, dead, err
 }
 
-func (f *Fleet) report(ctx context.Context, info WorkerInfo) (err error) {
+// report returns how many workers there are, counting those that died lately.
+func (f *Fleet) report(ctx context.Context, info WorkerInfo) (workers int64, err error) {
 	if info.Seen, err = f.rdb.Time(ctx).Result(); err != nil {
-		return err
+		return 0, err
 	}
 	report, err := json.Marshal(info)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	return f.rdb.HSet(ctx, f.ns.Workers(), info.Name, report).Err()
+	pipe := f.rdb.Pipeline()
+	pipe.HSet(ctx, f.ns.Workers(), info.Name, report)
+	count := pipe.HLen(ctx, f.ns.Workers())
+	_, err = pipe.Exec(ctx)
+	return count.Val(), err
 }
 
 func (f *Fleet) forget(ctx context.Context, names ...string) error {

@@ -23,7 +23,8 @@ func (w *Worker) pulse(ctx context.Context) {
 		if problem := w.Ready(); problem != nil {
 			self.Problem = problem.Error()
 		}
-		if w.fleet.report(ctx, self) == nil && n%pulsesPerPatrol == 0 {
+		size, err := w.fleet.report(ctx, self)
+		if w.fleetSize.Store(size); err == nil && n%pulsesPerPatrol == 0 {
 			w.complain(ctx, "patrol", w.patrol(ctx, n == 0))
 		}
 		if !stream.Sleep(ctx, pulseEvery) {

@@ -41,6 +41,7 @@ type Worker struct {
 	clock     clock
 	health    health
 	paused    atomic.Bool
+	fleetSize atomic.Int64
 	unsent    chan struct{} // wakes the relay
 	seen      seenEpoch
 	complaint sync.Map // what went wrong → when it was last logged

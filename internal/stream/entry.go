@@ -18,7 +18,8 @@ type EntryID string
 // nanoseconds, so that the times of one stream's entries keep their order.
 func (id EntryID) Time() time.Time {
 	ms, seq := id.parts()
-	return time.UnixMilli(ms).Add(time.Duration(min(seq, 999_999)))
+	const latest = 9e12 // an ID given by hand may lie beyond what a time can hold
+	return time.UnixMilli(min(ms, latest)).Add(time.Duration(min(seq, 999_999)))
 }
 
 // After reports whether id comes later in the stream than other.

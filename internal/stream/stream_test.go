@@ -110,6 +110,7 @@ func TestTrimReapAndProgressRespectUnhandledEntries(t *testing.T) {
 	require.Equal(t, stream.Progress{Last: "5-0", Oldest: "3-0", Backlog: 2}, progress)
 	require.True(t, progress.Handled("2-9"))
 	require.False(t, progress.Handled("10-0"))
+	require.Positive(t, stream.EntryID("18446744073709551615-0").Time().UnixNano())
 
 	add(t, rdb, "*", "n", "young")
 	read(ours, "done", 9, "3-0", "5-0")

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	readCount       = 500
+	readCount       = 1000
 	batchesInFlight = 4
 	// A blocked read cannot be interrupted, so this bounds how long Close takes.
 	readBlock = 500 * time.Millisecond
