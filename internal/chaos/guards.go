@@ -70,7 +70,7 @@ func (g Guard) BuildWithout(ctx context.Context, dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return Build(ctx, dir, "-overlay", overlay, "-ldflags=-s -w")
+	return Build(ctx, dir, "-overlay", overlay, "-ldflags=-s -w", "-gcflags="+module+"/...=-N -l -dwarf=false")
 }
 
 // Try audits the run that needs the guard, with any program.
@@ -104,6 +104,6 @@ func (g Guard) overlay(ctx context.Context, dir string) (string, error) {
 	changed, overlay := filepath.Join(dir, filepath.Base(g.file)), filepath.Join(dir, "overlay.json")
 	replace, err := json.Marshal(map[string]map[string]string{"Replace": {original: changed}})
 	return overlay, errors.Join(err,
-		os.WriteFile(changed, []byte(strings.Replace(string(source), g.with, g.without, 1)), 0o600),
+		os.WriteFile(changed, []byte(strings.Replace(string(source), g.with, g.without, 1)), 0o600), //nolint:gosec // the name comes from Guards
 		os.WriteFile(overlay, replace, 0o600))
 }

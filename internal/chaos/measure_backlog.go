@@ -56,7 +56,7 @@ func hugeBacklog(backlog int, watch time.Duration) func(context.Context, *rig) (
 			count("overdue orders", backlog), count("cancelled and announced", int(announced)), seconds("in", took, 0),
 			mebibytes("worker, peak resident memory", resident, 150),
 			mebibytes("Redis, peak size of the queue", queuePeak, 0), mebibytes("Redis, outcomes stream", outcomes, 0),
-			seconds("lateness of an order that came due meanwhile", late, 0),
+			millis("lateness of an order that came due meanwhile", late, 0),
 		}, nil
 	}
 }

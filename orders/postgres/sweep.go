@@ -21,7 +21,7 @@ func (s *Store) Sweep(ctx context.Context, after orders.ID) (orders.Page, error)
 		return orders.Page{}, err
 	}
 
-	verdicts, err := list(ctx, s, manyRows, "Page", func(row pgx.CollectableRow) (v orders.Verdict, err error) {
+	verdicts, err := list(ctx, s, pageLimits(after), "Page", func(row pgx.CollectableRow) (v orders.Verdict, err error) {
 		var deadline pgtype.Timestamptz
 		err = row.Scan((*string)(&v.ID), &deadline)
 		v.Standing, v.Deadline = s.standing(deadline, now)
@@ -70,7 +70,7 @@ func (s *Store) since(ctx context.Context) (now, since time.Time, err error) {
 // way there, or each page on the way would fail in turn.
 func (s *Store) sweepCarefully(ctx context.Context, after orders.ID) (open []orders.Verdict, next orders.ID, err error) {
 	for statement := "OpenIDs"; ; {
-		ids, err := list(ctx, s, manyRows, statement, pgx.RowTo[orders.ID], cursor(after), pageLength)
+		ids, err := list(ctx, s, pageLimits(after), statement, pgx.RowTo[orders.ID], cursor(after), pageLength)
 		if statement == "OpenIDs" && ordersFault(err) {
 			statement = "AllIDs"
 			continue
@@ -87,6 +87,15 @@ func (s *Store) sweepCarefully(ctx context.Context, after orders.ID) (open []ord
 			return open, after, nil
 		}
 	}
+}
+
+// pageLimits leaves the first page to the planner. A second shows that many
+// orders are open, whatever the statistics say, and sorting all that are left
+// for each page would make the sweep quadratic.
+func pageLimits(after orders.ID) limits {
+	l := manyRows
+	l.unsorted = after != ""
+	return l
 }
 
 func cursor(after orders.ID) pgtype.Text {

@@ -18,6 +18,8 @@ type limits struct {
 	// free lets the planner choose. Otherwise it is kept on indexes, even when
 	// its statistics say that a table is empty.
 	free bool
+	// unsorted makes the planner take an ORDER BY from an index.
+	unsorted bool
 }
 
 const idleLimit = 4 * time.Second
@@ -62,6 +64,9 @@ func (s *Store) transact(ctx context.Context, l limits, do func(*tx) error) erro
 	// Under a stricter level, the test after the lock would miss a payment.
 	t.batch.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
 	t.scan("Settings", []any{millis(l.lock), millis(l.statement), millis(l.idle), !l.free}, &t.paused)
+	if l.unsorted {
+		t.batch.Queue("SET LOCAL enable_sort = off")
+	}
 	if err = do(t); err == nil {
 		t.batch.Queue("COMMIT")
 		err = t.flush(ctx)
