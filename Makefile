@@ -25,7 +25,8 @@ lint: bin/golangci-lint
 	bin/golangci-lint run --build-tags alldeployments ./...
 	cd bench && ../bin/golangci-lint run ./...
 
-# make chaos ARGS='--help' lists the options.
+# make chaos ARGS=--help lists the options.
+chaos: ARGS = --orders 1000000 --faults 200
 chaos: servers
 	go run ./internal/chaos/cmd/chaos $(ARGS)
 

@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -77,24 +78,21 @@ func (w *Worker) takeIn(messages []*message.Message) ([]struct{}, error) {
 // decode reads either form of an event. With an error, the event holds the
 // order's ID if that could be read.
 func decode(entry *stream.Entry, msg *message.Message) (event orders.Event, traceparent string, err error) {
-	fields := orders.Fields{
-		Type: entry.Field("type"), OrderID: entry.Field("order_id"),
-		Deadline: entry.Field("deadline"), Timeout: entry.Field("timeout"),
-	}
-	switch size, payload := entry.Size(), entry.Field("payload"); {
-	case size > orders.MaxEventSize:
-		return orders.Event{OrderID: orders.ID(fields.OrderID)}, "", fmt.Errorf("the entry is %d bytes long; the limit is %d", size, orders.MaxEventSize)
-	case entry.Damage != nil:
-		event, _ = orders.ParseEvent([]byte(payload))
-		return event, "", entry.Damage
-	case !entry.Plain:
+	switch {
+	case entry.Size > orders.MaxEventSize:
+		event.OrderID = orders.ID(entry.Field("order_id"))
+		return event, "", fmt.Errorf("the entry is %d bytes long; the limit is %d", entry.Size, orders.MaxEventSize)
+	case !entry.Plain && entry.Damage == nil:
 		event, err = orders.ParseEvent(msg.Payload)
 		return event, msg.Metadata.Get("traceparent"), err
-	case payload != "" && fields.OrderID == "":
-		event, _ = orders.ParseEvent([]byte(payload))
-		return event, "", errors.New("the entry has a payload but no _watermill_message_uuid")
+	case entry.Damage != nil, entry.Field("payload") != "" && entry.Field("order_id") == "":
+		event, _ = orders.ParseEvent([]byte(entry.Field("payload")))
+		return event, "", cmp.Or(entry.Damage, errors.New("the entry has a payload but no _watermill_message_uuid"))
 	}
-	event, err = fields.Event()
+	event, err = orders.Fields{
+		Type: entry.Field("type"), OrderID: entry.Field("order_id"),
+		Deadline: entry.Field("deadline"), Timeout: entry.Field("timeout"),
+	}.Event()
 	return event, entry.Field("traceparent"), err
 }
 

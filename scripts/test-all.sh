@@ -29,19 +29,7 @@ provide() {
 	micromamba create --yes --quiet --prefix "$dir" --override-channels --channel conda-forge "$4"
 }
 
-if ! command -v pgbouncer >/dev/null && [ ! -x /usr/sbin/pgbouncer ]; then
-	echo "test-all: installing pgbouncer" >&2
-	if command -v brew >/dev/null; then
-		brew install pgbouncer
-	elif ! command -v apt-get >/dev/null; then
-		fail "install pgbouncer"
-	elif [ "$(id -u)" = 0 ]; then
-		apt-get install --yes pgbouncer
-	else
-		sudo apt-get install --yes pgbouncer
-	fi
-fi
-
+scripts/need.sh postgres redis pgbouncer
 provide postgres15 initdb ") 15." postgresql=15
 provide postgres18 initdb ") 18." postgresql=18
 provide redis7.0 redis-server "v=7.0." redis-server=7.0

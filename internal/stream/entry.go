@@ -41,6 +41,8 @@ type Entry struct {
 	redis.XMessage
 	// Read is when the subscriber received it.
 	Read time.Time
+	// Size is the length of all its names and values.
+	Size int
 	// Plain is true if it is not in Watermill's format. The message is then empty.
 	Plain bool
 	// Damage is why an entry in Watermill's format could not be unmarshalled.
@@ -61,19 +63,15 @@ func (e *Entry) Field(name string) string {
 	return value
 }
 
-// Size is the length of all the entry's names and values.
-func (e *Entry) Size() (bytes int) {
-	for name := range e.Values {
-		bytes += len(name) + len(e.Field(name))
-	}
-	return bytes
-}
-
 // message never fails: the handler decides what becomes of a bad entry.
 func (e *Entry) message(maxSize int) *message.Message {
+	for name, value := range e.Values {
+		text, _ := value.(string)
+		e.Size += len(name) + len(text)
+	}
 	_, hasUUID := e.Values[redisstream.UUIDHeaderKey]
 	e.Plain = !hasUUID
-	if hasUUID && (maxSize == 0 || e.Size() <= maxSize) {
+	if hasUUID && (maxSize == 0 || e.Size <= maxSize) {
 		var msg *message.Message
 		if msg, e.Damage = marshaller.Unmarshal(e.Values); e.Damage == nil {
 			return msg

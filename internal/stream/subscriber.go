@@ -16,6 +16,7 @@ import (
 const (
 	readCount       = 1000
 	batchesInFlight = 4
+	outBuffer       = 128 // spares a goroutine switch per message
 	// A blocked read cannot be interrupted, so this bounds how long Close takes.
 	readBlock = 500 * time.Millisecond
 	// closeGrace is how long handlers have to finish once reading has stopped.
@@ -68,7 +69,7 @@ func (s *Subscriber) Subscribe(ctx context.Context, topic string) (<-chan *messa
 	if s.closed.Err() != nil {
 		return nil, errClosed
 	}
-	sub := &subscription{SubscriberConfig: s.cfg, group: s.cfg.Group(topic), out: make(chan *message.Message), claimFrom: "0-0"}
+	sub := &subscription{SubscriberConfig: s.cfg, group: s.cfg.Group(topic), out: make(chan *message.Message, outBuffer), claimFrom: "0-0"}
 	s.subscriptions.Go(func() {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
@@ -192,11 +193,12 @@ func (s *subscription) claim(ctx context.Context) ([]redis.XMessage, error) {
 // deliver sends a batch's messages out, and tells settle about each one sent.
 func (s *subscription) deliver(ctx context.Context, read []redis.XMessage, sent chan<- delivery) {
 	defer close(sent)
+	detached := context.WithoutCancel(ctx) // settle ends each message's context
 	now, entries := time.Now(), make([]Entry, len(read))
 	for i := range read {
 		entries[i] = Entry{XMessage: read[i], Read: now}
 		msg := entries[i].message(s.MaxSize)
-		msgCtx, cancel := context.WithCancel(ctx)
+		msgCtx, cancel := context.WithCancel(detached)
 		msg.SetContext(context.WithValue(msgCtx, entryKey{}, &entries[i]))
 		select {
 		case s.out <- msg:

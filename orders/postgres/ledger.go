@@ -75,7 +75,7 @@ func (s *Store) upsert(ctx context.Context, changes map[orders.ID]change) (map[o
 
 	var states []orders.State
 	err := s.transact(ctx, ownRows, func(t *tx) error {
-		collect(t, "Upsert", []any{array(ids), created, createdDeadline, changed, changedDeadline, known, held, paid}, scanState, &states)
+		collect(t, "Upsert", []any{array(ids), created, createdDeadline, changed, changedDeadline, known, array(held), paid}, scanState, &states)
 		if len(payments) > 0 {
 			t.queue("SpotLate", array(payments))
 		}

@@ -9,8 +9,9 @@ const (
 	largestBatch = 3500
 	// A batch that is merely slow stays this large, or distance alone would shrink it to nothing.
 	smallestSlowBatch = 250
-	// holdTarget is how long a batch should keep its orders' rows locked.
-	holdTarget = 150 * time.Millisecond
+	// How long a batch should keep its rows locked. Only a last-moment payment
+	// waits for an overdue order's row, but any checkout may wait for what `then` locks.
+	holdTarget, holdTargetWithThen = 300 * time.Millisecond, 140 * time.Millisecond
 
 	// How long a batch waits for a row that the shop holds. While it waits it
 	// may hold a row that the same checkout needs, so all of these are far below
@@ -24,6 +25,8 @@ const (
 
 // pace adapts transactions to what the shop is doing.
 type pace struct {
+	target time.Duration
+
 	mu   sync.Mutex
 	size int
 	// impatientUntil follows a long wait that was in vain: some row is stuck,
@@ -36,9 +39,9 @@ type pace struct {
 
 func newPace(perOrderWork bool) *pace {
 	if perOrderWork {
-		return &pace{size: 500}
+		return &pace{target: holdTargetWithThen, size: 500}
 	}
-	return &pace{size: largestBatch}
+	return &pace{target: holdTarget, size: largestBatch}
 }
 
 func (p *pace) batchSize() int {
@@ -52,9 +55,9 @@ func (p *pace) took(orders int, took time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
-	case took > holdTarget*5/4 && orders > smallestSlowBatch:
-		p.size = min(p.size, max(smallestSlowBatch, int(time.Duration(orders)*holdTarget/took)))
-	case 2*orders >= p.size && (took < holdTarget || p.size < smallestSlowBatch):
+	case took > p.target*5/4 && orders > smallestSlowBatch:
+		p.size = min(p.size, max(smallestSlowBatch, int(time.Duration(orders)*p.target/took)))
+	case 2*orders >= p.size && (took < p.target || p.size < smallestSlowBatch):
 		p.size = min(largestBatch, p.size+p.size/4+1)
 	}
 }

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"time"
+
+	"github.com/lapse/lapse/orders"
+)
+
+// A peer would need minutes for some backlogs, so its rate is taken over this long.
+const peerTime = 4 * time.Second
+
+// drainPeer counts from a peer's first cancellation to its last, which leaves
+// out its start-up and its own bookkeeping.
+func drainPeer(j job, p peer) func(*rig) {
+	return func(r *rig) {
+		start := p(r, r.load(j))
+		r.exec("CHECKPOINT")
+		stop, began := start(), time.Now()
+		r.await("the peer is done", 100*time.Millisecond, func() bool {
+			return time.Since(began) > peerTime || r.number("SELECT last_value FROM outbox_seq_seq") >= float64(j.orders)
+		})
+		stop()
+		r.await("its last statements end", 10*time.Millisecond, func() bool {
+			return r.number("SELECT count(*) FROM pg_stat_activity WHERE state = 'active' AND backend_type = 'client backend'") == 1
+		})
+		r.audit(r.number("SELECT count(*) FROM outbox"))
+		r.record("orders/s", r.number("SELECT count(*) / extract(epoch FROM max(closed_at) - min(closed_at)) FROM orders WHERE status = 'cancelled'"))
+	}
+}
+
+// drainLapse counts from the moment that the orders come due to the last announcement.
+func drainLapse(j job, d deployment) func(*rig) {
+	return func(r *rig) {
+		all := r.load(j)
+		d := d
+		d.config += j.mapping()
+		workers := r.deploy(d)
+		r.exec("CHECKPOINT")
+		due := time.Now().Add(500*time.Millisecond + time.Duration(j.orders)*leadPerOrder(d))
+		for i := range all {
+			all[i].at = due
+		}
+		r.queue(all)
+
+		time.Sleep(time.Until(due) - 20*time.Millisecond)
+		pids := map[string][]int{"PostgreSQL": {r.stack.Postgres.PID()}, "queue Redis": {r.stack.Queue.PID()}}
+		for _, node := range r.stack.Locks {
+			pids["lock nodes"] = append(pids["lock nodes"], node.PID())
+		}
+		for _, worker := range workers {
+			pids["workers"] = append(pids["workers"], worker.PID())
+		}
+		before := cpuOf(pids)
+		took := r.awaitAnnounced(j.orders, 4*time.Millisecond).Sub(due)
+		for part, used := range cpuOf(pids) {
+			r.record(part+" µs", float64((used-before[part]).Microseconds())/float64(j.orders))
+		}
+		r.record("orders/s", float64(j.orders)/took.Seconds())
+		r.record("MiB", peakMiB(workers[0].PID()))
+		r.auditLapse(j.orders)
+	}
+}
+
+// leadPerOrder is the time allowed for publishing and queueing an order.
+func leadPerOrder(d deployment) time.Duration {
+	if len(d.env) > 0 { // tracing
+		return 50 * time.Microsecond
+	}
+	return 22 * time.Microsecond
+}
+
+func cpuOf(parts map[string][]int) map[string]time.Duration {
+	used := map[string]time.Duration{}
+	for part, pids := range parts {
+		for _, pid := range pids {
+			used[part] += cpu(pid)
+		}
+	}
+	return used
+}
+
+func (r *rig) serve(handler http.HandlerFunc) (url string) {
+	server := httptest.NewServer(handler)
+	r.later(server.Close)
+	return server.URL
+}
+
+// drainTraced sends that share of the traces to a collector that discards them.
+func drainTraced(j job, share string) func(*rig) {
+	return func(r *rig) {
+		collector := r.serve(func(_ http.ResponseWriter, request *http.Request) { _, _ = io.Copy(io.Discard, request.Body) })
+		drainLapse(j, deployment{env: []string{
+			"OTEL_EXPORTER_OTLP_ENDPOINT=" + collector, "OTEL_TRACES_SAMPLER=parentbased_traceidratio", "OTEL_TRACES_SAMPLER_ARG=" + share,
+		}})(r)
+	}
+}
+
+// drainConfirmed asks a hook that answers "cancel" after 50 ms.
+func drainConfirmed(j job) func(*rig) {
+	return func(r *rig) {
+		hook := r.serve(func(w http.ResponseWriter, request *http.Request) {
+			var body struct {
+				Orders []struct {
+					OrderID  string          `json:"order_id"`
+					Decision orders.Decision `json:"decision"`
+				} `json:"orders"`
+			}
+			_ = json.NewDecoder(request.Body).Decode(&body)
+			for i := range body.Orders {
+				body.Orders[i].Decision = orders.DecideCancel
+			}
+			time.Sleep(50 * time.Millisecond)
+			_ = json.NewEncoder(w).Encode(body)
+		})
+		drainLapse(j, deployment{config: "[confirm]\nurl = '" + hook + "'\nsecret = 'whsec_YmVuY2htYXJr'\n"})(r)
+	}
+}

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/lapse/lapse/consumer"
+	"github.com/lapse/lapse/internal/devstack"
+	"github.com/lapse/lapse/orders"
+	"github.com/lapse/lapse/producer"
+)
+
+const ns = orders.DefaultNamespace
+
+// deployment is how Lapse is run. Its zero value is one worker with defaults.
+type deployment struct {
+	workers int
+	config  string
+	env     []string
+}
+
+func (r *rig) migrate(d deployment) devstack.Lapse {
+	l := devstack.Lapse{Program: r.program, Dir: must(os.MkdirTemp("", "lapse-bench-")), Env: append(r.stack.Env(), d.env...)}
+	r.later(func() { _ = os.RemoveAll(l.Dir) })
+	check(os.WriteFile(filepath.Join(l.Dir, "lapse.toml"), []byte(d.config), 0o600))
+	must(l.Run("migrate"))
+	r.exec("ANALYZE lapse.history, lapse.history_orders, lapse.ledger")
+	return l
+}
+
+func (r *rig) startWorker(l devstack.Lapse) *devstack.Worker {
+	worker := must(l.StartWorker(r.ctx))
+	r.later(worker.Kill)
+	return worker
+}
+
+// deploy starts real worker processes, and lets their first sweep end.
+func (r *rig) deploy(d deployment) (workers []*devstack.Worker) {
+	l := r.migrate(d)
+	for range max(d.workers, 1) {
+		workers = append(workers, r.startWorker(l))
+	}
+	r.exec("UPDATE lapse.settings SET swept_at = NULL")
+	check(r.fleet().SweepNow(r.ctx))
+	r.await("the sweep is over", 20*time.Millisecond, func() bool { return r.number("SELECT count(swept_at) FROM lapse.settings") == 1 })
+	return workers
+}
+
+func (r *rig) fleet() *consumer.Fleet { return must(consumer.NewFleet(r.rdb, ns)) }
+
+func created(batch []order) []orders.Event {
+	events := make([]orders.Event, len(batch))
+	for i, o := range batch {
+		events[i] = orders.Created(orders.ID(o.id), o.at)
+	}
+	return events
+}
+
+func (r *rig) publish(all []order) {
+	p := producer.New(r.rdb, ns)
+	for batch := range slices.Chunk(all, 1000) {
+		check(p.Publish(r.ctx, created(batch)...))
+	}
+}
+
+func (r *rig) awaitIntake() time.Time {
+	fleet := r.fleet()
+	return r.await("the events are taken in", 5*time.Millisecond, func() bool { return must(fleet.Backlog(r.ctx)) == 0 })
+}
+
+// queue publishes the orders, and fails if the first is due before all are queued.
+func (r *rig) queue(all []order) {
+	r.publish(all)
+	if r.awaitIntake().After(all[0].at) {
+		check(errors.New("the orders came due before all were queued; is the machine busy?"))
+	}
+}
+
+func (r *rig) awaitAnnounced(n int, every time.Duration) time.Time {
+	return r.await("all are announced", every, func() bool { return must(r.rdb.XLen(r.ctx, ns.Outcomes()).Result()) >= int64(n) })
+}
+
+// auditLapse checks that each of n orders was cancelled and announced once, and
+// none early. It returns how late each announcement reached the stream, in ms.
+func (r *rig) auditLapse(n int) (lateness []float64) {
+	seen := make(map[orders.ID]bool, n)
+	for from := "-"; ; {
+		entries := must(r.rdb.XRangeN(r.ctx, ns.Outcomes(), from, "+", 10_000).Result())
+		if len(entries) == 0 {
+			break
+		}
+		for _, entry := range entries {
+			var outcome orders.Outcome
+			check(json.Unmarshal([]byte(entry.Values["payload"].(string)), &outcome))
+			if seen[outcome.OrderID] || outcome.At.Before(outcome.Deadline) {
+				check(fmt.Errorf("order %s was announced twice, or cancelled early", outcome.OrderID))
+			}
+			seen[outcome.OrderID] = true
+			ms, _, _ := strings.Cut(entry.ID, "-")
+			added := time.UnixMilli(must(strconv.ParseInt(ms, 10, 64)) + 1)
+			lateness = append(lateness, added.Sub(outcome.Deadline).Seconds()*1000)
+		}
+		from = "(" + entries[len(entries)-1].ID
+	}
+	if len(seen) != n {
+		check(fmt.Errorf("%d of %d orders were announced", len(seen), n))
+	}
+	r.audit(r.number("SELECT sum(size) FROM lapse.history"))
+	return lateness
+}

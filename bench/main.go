@@ -1,0 +1,124 @@
+// Command bench measures Lapse beside River, asynq, BullMQ, a cron job and bare
+// SQL, and prints one table. It needs Linux; docs/speed.md gives the method.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"syscall"
+
+	"github.com/redis/go-redis/v9/logging"
+)
+
+// trial is one thing to measure, on servers of its own.
+type trial struct {
+	name string
+	run  func(*rig)
+}
+
+func trials() (all []trial) {
+	add := func(name string, run func(*rig)) { all = append(all, trial{name, run}) }
+	const n = 100_000
+	base := job{orders: n}
+	peers := []struct {
+		name string
+		peer
+	}{{"River", riverPeer}, {"asynq", asynqPeer}, {"BullMQ", bullPeer}, {"cron job", cronPeer}}
+
+	// The variants that change only the SQL run the peer that is best on the plain job.
+	for _, variant := range []struct {
+		name  string
+		job   job
+		peers int
+	}{
+		{"drain", base, 4}, {"hot", job{orders: n, hot: true}, 4}, {"then", job{orders: n, then: true}, 1},
+		{"uuid", job{orders: n, uuid: true}, 1}, {"payments", job{orders: n, payments: true}, 1},
+	} {
+		add(variant.name+"/Lapse", drainLapse(variant.job, deployment{}))
+		for _, p := range peers[:variant.peers] {
+			add(variant.name+"/"+p.name, drainPeer(variant.job, p.peer))
+		}
+	}
+	add("limit/bare SQL", drainPeer(base, bareSQL))
+	for _, workers := range []int{2, 4, 8} {
+		add(fmt.Sprintf("workers/%d", workers), drainLapse(base, deployment{workers: workers}))
+	}
+	add("traced/1%", drainTraced(base, "0.01"))
+	add("traced/100%", drainTraced(base, "1"))
+	add("hook/Lapse", drainConfirmed(base))
+	add("scale/stale", drainLapse(job{orders: n, stale: true}, deployment{}))
+	add("scale/million", drainLapse(job{orders: 10 * n}, deployment{}))
+	add("scale/settled", drainLapse(job{orders: n, settled: 100 * n}, deployment{}))
+
+	add("late/Lapse", latenessOfLapse(1000))
+	for _, p := range peers[:3] {
+		add("late/"+p.name, latenessOfPeer(1000, p.peer))
+	}
+	add("rush/Lapse", latenessOfLapse(10_000))
+
+	add("single/Lapse", publishSingly)
+	add("single/asynq", enqueueInAsynq)
+	add("single/River", insertInRiver)
+	add("batch/Lapse", publishBatches)
+	add("batch/River", insertBatchesInRiver)
+	add("intake/Lapse", intake(false))
+	add("ledger/Lapse", intake(true))
+	add("subscribe/1 subscriber", stockSubscribers(1))
+	add("subscribe/16 subscribers", stockSubscribers(16))
+	add("api/Lapse", postSingly)
+	add("idle/Lapse", idle)
+	return all
+}
+
+func main() {
+	program := flag.String("lapse", "../bin/lapse", "the lapse binary")
+	runs := flag.Int("runs", 3, "how many runs to take the median of")
+	only := flag.String("only", "", "run only the trials that match this regular expression")
+	chart := flag.String("chart", "", "write the drain chart to this SVG file")
+	flag.Parse()
+	log.SetFlags(0)
+	logging.Disable()
+	if err := run(*program, *runs, *only, *chart); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(program string, runs int, only, chart string) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	chosen, err := regexp.Compile(only)
+	if err != nil {
+		return err
+	}
+	if program, err = filepath.Abs(program); err != nil {
+		return err
+	}
+
+	// Whole rounds repeat, so that a machine's slow minute falls on every system alike.
+	found := results{}
+	for round := 1; round <= runs; round++ {
+		for _, t := range slices.DeleteFunc(trials(), func(t trial) bool { return !chosen.MatchString(t.name) }) {
+			line := fmt.Sprintf("run %d  %-26s", round, t.name)
+			r := &rig{ctx: ctx, program: program, record: func(metric string, value float64) {
+				found[figure{t.name, metric}] = append(found[figure{t.name, metric}], value)
+				line += fmt.Sprintf("  %s %s", pretty(value), metric)
+			}}
+			if err := r.measure(t.run); err != nil {
+				return fmt.Errorf("%s: %w", t.name, err)
+			}
+			log.Print(line)
+		}
+	}
+	found.writeTable(os.Stdout)
+	if chart == "" {
+		return nil
+	}
+	return found.writeChart(chart)
+}

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/redis/go-redis/v9"
+
+	"github.com/lapse/lapse/internal/devstack"
+)
+
+// rig is fresh servers for one measurement, so that none inherits another's
+// dead rows, dirty pages or memory.
+type rig struct {
+	ctx     context.Context
+	program string // the lapse binary
+	stack   *devstack.Stack
+	db      *pgxpool.Pool
+	rdb     *redis.Client
+	job     job
+	record  func(metric string, value float64)
+	undo    []func()
+}
+
+// failure carries an error up to measure, since any error ends the benchmark.
+type failure struct{ error }
+
+func check(err error) {
+	if err != nil {
+		panic(failure{err})
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func (r *rig) measure(do func(*rig)) (err error) {
+	defer func() {
+		for _, undo := range slices.Backward(r.undo) {
+			undo()
+		}
+		if raised := recover(); raised != nil {
+			failed, ok := raised.(failure)
+			if !ok {
+				panic(raised)
+			}
+			err = failed.error
+		}
+	}()
+	r.stack = must(devstack.Start(r.ctx))
+	r.later(func() { _ = r.stack.Close() })
+	r.db = must(pgxpool.New(r.ctx, r.url()+"&pool_max_conns=16"))
+	r.later(r.db.Close)
+	r.rdb = r.newRedis()
+	do(r)
+	return nil
+}
+
+func (r *rig) later(undo func()) { r.undo = append(r.undo, undo) }
+
+func (r *rig) url() string { return r.stack.Postgres.URL("postgres") }
+
+func (r *rig) newRedis() *redis.Client {
+	rdb := redis.NewClient(&redis.Options{Addr: r.stack.Queue.Addr(), PoolSize: 64})
+	r.later(func() { _ = rdb.Close() })
+	return rdb
+}
+
+func (r *rig) exec(sql string, args ...any) { must(r.db.Exec(r.ctx, sql, args...)) }
+
+func (r *rig) number(sql string) (n float64) {
+	check(r.db.QueryRow(r.ctx, sql).Scan(&n))
+	return n
+}
+
+// order is one order, and when a system should look at it.
+type order struct {
+	id string
+	at time.Time
+}
+
+// load creates the job's tables, and lists its orders as they were placed.
+func (r *rig) load(j job) []order {
+	r.job = j
+	for _, sql := range j.schema() {
+		r.exec(sql)
+	}
+	rows := must(r.db.Query(r.ctx, "SELECT "+j.id("n")+"::text FROM generate_series($1::integer, $2) n", j.settled+1, j.settled+j.orders))
+	return must(pgx.CollectRows(rows, func(row pgx.CollectableRow) (o order, err error) {
+		err = row.Scan(&o.id)
+		return o, err
+	}))
+}
+
+// await polls a condition, and returns when it first held.
+func (r *rig) await(what string, every time.Duration, holds func() bool) time.Time {
+	for limit := time.Now().Add(5 * time.Minute); !holds(); time.Sleep(every) {
+		check(r.ctx.Err())
+		if time.Now().After(limit) {
+			check(errors.New("gave up waiting until " + what))
+		}
+	}
+	return time.Now()
+}
+
+func (r *rig) cancelled() float64 {
+	return r.number("SELECT count(*) FROM orders WHERE status = 'cancelled'")
+}
+
+// audit fails unless the books balance, with one record per cancelled order.
+func (r *rig) audit(records float64) {
+	if wrong, cancelled := r.number(r.job.audit()), r.cancelled(); wrong != 0 || records != cancelled {
+		check(fmt.Errorf("the audit failed: %.0f wrong rows; %.0f records of %.0f cancellations", wrong, records, cancelled))
+	}
+}

@@ -1,0 +1,131 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+)
+
+// figure names one thing that a trial records.
+type figure struct{ trial, metric string }
+
+type results map[figure][]float64
+
+// median is NaN for a trial that did not run.
+func (rs results) median(trial, metric string) float64 {
+	values := slices.Sorted(slices.Values(rs[figure{trial, metric}]))
+	if len(values) == 0 {
+		return math.NaN()
+	}
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+}
+
+// best is the highest median among the trials with a prefix, Lapse's own apart.
+func (rs results) best(prefix, metric string) (name string, value float64) {
+	value = math.NaN()
+	for f := range rs {
+		rest, ok := strings.CutPrefix(f.trial, prefix)
+		if median := rs.median(f.trial, metric); ok && rest != "Lapse" && f.metric == metric && !(median <= value) {
+			name, value = f.trial[strings.IndexByte(f.trial, '/')+1:], median
+		}
+	}
+	return name, value
+}
+
+func pretty(value float64) string {
+	if value >= 100 || value == 0 {
+		return message.NewPrinter(language.English).Sprintf("%.0f", value)
+	}
+	return fmt.Sprintf("%.1f", value)
+}
+
+// writeTable prints Markdown. Rows whose trials did not run are left out.
+func (rs results) writeTable(out io.Writer) {
+	fmt.Fprintln(out, "| Path | Lapse | Beside | Result | Target | |\n|---|---:|---|---:|---|---|")
+	row := func(path string, ours float64, unit, beside, result, target string, met bool) {
+		if math.IsNaN(ours) || strings.Contains(beside, "NaN") {
+			return
+		}
+		verdict := map[bool]string{true: "met", false: "**missed**"}[met]
+		if target == "" {
+			verdict = ""
+		}
+		fmt.Fprintf(out, "| %s | %s%s | %s | %s | %s | %s |\n", path, pretty(ours), unit, beside, result, target, verdict)
+	}
+	ratio := func(path string, ours float64, name string, theirs, target float64) {
+		goal := ""
+		if target > 0 {
+			goal = fmt.Sprintf("%g×", target)
+		}
+		row(path, ours, "/s", name+" "+pretty(theirs)+"/s", fmt.Sprintf("%.2f×", ours/theirs), goal, ours/theirs >= target)
+	}
+	speed := func(path, trial, others string, target float64) {
+		name, theirs := rs.best(others, "orders/s")
+		ratio(path, rs.median(trial, "orders/s"), name, theirs, target)
+	}
+	plain := rs.median("drain/Lapse", "orders/s")
+	variant := func(path, trial string, target float64) {
+		ratio(path, rs.median(trial, "orders/s"), "plain drain", plain, target)
+	}
+	limit := func(path, trial, metric, unit, beside string, most float64) {
+		ours, goal := rs.median(trial, metric), ""
+		if most >= 0 {
+			goal = fmt.Sprintf("≤ %g%s", most, unit)
+		}
+		row(path, ours, unit, beside, "", goal, ours <= most)
+	}
+	peers := func(group, metric string) string {
+		var all []string
+		for _, name := range []string{"River", "asynq", "BullMQ"} {
+			if value := rs.median(group+name, metric); !math.IsNaN(value) {
+				all = append(all, name+" "+pretty(value))
+			}
+		}
+		return strings.Join(all, ", ")
+	}
+
+	speed("Drain of 100,000 orders", "drain/Lapse", "drain/", 10)
+	speed("The same, against the limit", "drain/Lapse", "limit/", 0.65)
+	speed("On one hot SKU", "hot/Lapse", "hot/", 20)
+	speed("With two `then` statements", "then/Lapse", "then/", 4)
+	speed("With uuid IDs", "uuid/Lapse", "uuid/", 8)
+	speed("With a payments table", "payments/Lapse", "payments/", 8)
+	speed("With a hook that takes 50 ms", "hook/Lapse", "drain/River", 3)
+	variant("1 million orders", "scale/million", 0.8)
+	variant("Among 10 million settled rows", "scale/settled", 0.8)
+	variant("With the statistics of empty tables", "scale/stale", 0)
+	variant("With 1% of traces sampled", "traced/1%", 0.95)
+	variant("With every trace sampled", "traced/100%", 0)
+	_, several := rs.best("workers/", "orders/s")
+	for _, w := range [][2]string{{"1 worker", "drain/Lapse"}, {"2 workers", "workers/2"}, {"4 workers", "workers/4"}, {"8 workers", "workers/8"}} {
+		ratio(w[0], rs.median(w[1], "orders/s"), "the best count", max(plain, several), 0.85)
+	}
+
+	limit("Lateness at 1,000/s, median", "late/Lapse", "p50 ms", " ms", peers("late/", "p50 ms"), -1)
+	limit("Lateness at 1,000/s, p99", "late/Lapse", "p99 ms", " ms", peers("late/", "p99 ms"), 10)
+	limit("The same, to the announcement", "late/Lapse", "announced p99 ms", " ms", "", -1)
+	limit("Cancelled early, of 5,000", "late/Lapse", "early", "", peers("late/", "early"), 0)
+	limit("Lateness at 10,000/s, p99", "rush/Lapse", "p99 ms", " ms", "", 25)
+	limit("The same, to the announcement", "rush/Lapse", "announced p99 ms", " ms", "", -1)
+
+	speed("`producer`, 64 goroutines, one event each", "single/Lapse", "single/", 2)
+	speed("`producer`, batches of 1,000", "batch/Lapse", "batch/", 5)
+	speed("Intake, stream to queue", "intake/Lapse", "subscribe/", 5)
+	speed("Ledger intake, stream to PostgreSQL", "ledger/Lapse", "subscribe/", 3)
+	speed("HTTP API, 64 clients, one order each", "api/Lapse", "single/River", 1)
+
+	asynq := rs.median("single/asynq", "bytes")
+	limit("Redis memory per waiting order", "intake/Lapse", "bytes", " B", "asynq "+pretty(asynq)+" B", math.Floor(asynq/2))
+	limit("A worker's memory, draining 100,000", "drain/Lapse", "MiB", " MiB", "", 100)
+	limit("A worker's memory, draining 1 million", "scale/million", "MiB", " MiB", "", 100)
+	limit("An idle worker's share of a core", "idle/Lapse", "% of a core", "%", "", 1)
+	limit("An idle worker's queries", "idle/Lapse", "queries/s", "/s", "", 5)
+	for _, part := range []string{"PostgreSQL", "queue Redis", "lock nodes", "workers"} {
+		limit("CPU per drained order: "+part, "drain/Lapse", part+" µs", " µs", "", -1)
+	}
+}
