@@ -2,10 +2,12 @@ package postgres_test
 
 import (
 	"context"
+	"net/url"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -264,4 +266,29 @@ func TestAFrozenWorkersRowsAreFreed(t *testing.T) {
 	testenv.Until(t, "another relay gets the outcome", func() bool { return len(f.relay(store)) == 1 })
 	close(thaw)
 	require.True(t, postgres.Unavailable(<-failed))
+}
+
+// Without a Sync the server never becomes idle, so no timeout of its own applies.
+func TestATransactionFrozenInMidMessageIsEnded(t *testing.T) {
+	f := newFixture(t)
+	store, ids := f.open(nil), f.overdue(2)
+	for id, application := range map[string]string{"1": "lapse lapse", "2": "the shop"} {
+		conn, err := pgconn.Connect(t.Context(), f.url+"&application_name="+url.PathEscape(application))
+		require.NoError(t, err)
+		defer conn.Close(t.Context())
+		frozen := conn.StartPipeline(t.Context())
+		frozen.SendQueryParams("SELECT FROM orders WHERE id = "+id+" FOR UPDATE", nil, nil, nil, nil)
+		frozen.SendFlushRequest()
+		require.NoError(t, frozen.Flush())
+		_, err = frozen.GetResults()
+		require.NoError(t, err)
+	}
+	require.Equal(t, map[orders.Standing]int{orders.Busy: 2}, tally(f.cancel(store, ids...)))
+
+	testenv.Until(t, "Lapse's own transaction is ended", func() bool {
+		require.NoError(t, store.EndStuck(t.Context()))
+		return f.cancel(store, "1")[0].Standing == orders.Cancelled
+	})
+	require.NoError(t, store.EndStuck(t.Context()))
+	require.Equal(t, orders.Busy, f.cancel(store, "2")[0].Standing)
 }
