@@ -11,18 +11,19 @@ demo: servers build
 demo-traces: servers build bin/jaeger
 	bin/lapse demo --traces
 
-test: bin/jaeger
+test:
 	@scripts/need.sh postgres redis chromium promtool python cc
 	go test -race ./...
 
-# The end-to-end test on every deployment and server version.
-test-all: test
+# Adds what takes minutes to set up: a real Jaeger, and the other deployments and server versions.
+test-all: test bin/jaeger
+	go test -tags slow ./internal/oncall
 	scripts/test-all.sh
 
 lint: bin/golangci-lint
-	go vet -tags alldeployments ./...
+	go vet -tags slow ./...
 	go -C bench vet ./...
-	bin/golangci-lint run --build-tags alldeployments ./...
+	bin/golangci-lint run --build-tags slow ./...
 	cd bench && ../bin/golangci-lint run ./...
 
 # make chaos ARGS=--help lists the options.

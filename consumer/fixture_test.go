@@ -14,6 +14,9 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/otel"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
 	"github.com/lapse/lapse/consumer"
 	"github.com/lapse/lapse/delayqueue"
@@ -21,10 +24,18 @@ import (
 	"github.com/lapse/lapse/internal/testenv"
 	"github.com/lapse/lapse/orders"
 	"github.com/lapse/lapse/orders/postgres"
+	lapseotel "github.com/lapse/lapse/otel"
 	"github.com/lapse/lapse/producer"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
+// spans holds the traces of those orders whose checkout was sampled.
+var spans = tracetest.NewSpanRecorder()
+
+func TestMain(m *testing.M) {
+	sampler := sdktrace.ParentBased(lapseotel.FollowLinks(sdktrace.NeverSample()))
+	otel.SetTracerProvider(sdktrace.NewTracerProvider(sdktrace.WithSampler(sampler), sdktrace.WithSpanProcessor(spans)))
+	testenv.Main(m)
+}
 
 // fixture is a shop with its own database and Redis. Its sweep runs only when a
 // worker starts, so that a test shows which path did the work.

@@ -14,6 +14,11 @@ import (
 	"github.com/lapse/lapse/locking"
 )
 
+// A worker that missed its config file would run as a ledger, take a shop's
+// events, and announce the cancellation of orders that are paid in its table.
+var errOtherMode = errors.New("orders.table: one of this worker and the namespace's first has a mapping, and the other runs in ledger mode; " +
+	"check that the right config file was read, or use a new namespace")
+
 // Server is what a Redis master says about itself.
 type Server struct {
 	Addr, Version, RunID string
@@ -111,8 +116,14 @@ func (w *Worker) preflight(ctx context.Context) error {
 	if err := w.vetLockNodes(ctx); err != nil {
 		return fmt.Errorf("redis.lock_urls: %w", err)
 	}
-	_ = w.persist(ctx, "start", func() error { return w.beat(ctx) })
-	return nil
+	_ = w.persist(ctx, "start", func() error {
+		err := w.beat(ctx)
+		if errors.Is(err, errOtherMode) {
+			refusal, err = err, nil
+		}
+		return err
+	})
+	return refusal
 }
 
 func (w *Worker) vetLockNodes(ctx context.Context) error {

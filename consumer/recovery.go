@@ -37,6 +37,9 @@ func (w *Worker) refresh() (err error) {
 	if err != nil {
 		return fmt.Errorf("cannot reach PostgreSQL: %w", err)
 	}
+	if pulse.OtherMode {
+		return errOtherMode
+	}
 	w.clock.observe(pulse.Now, asked, time.Now())
 	if w.paused.Swap(pulse.Paused) != pulse.Paused {
 		w.log.Info("pause changed", "paused", pulse.Paused)

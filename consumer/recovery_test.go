@@ -11,6 +11,7 @@ import (
 	"github.com/lapse/lapse/delayqueue"
 	"github.com/lapse/lapse/internal/testenv"
 	"github.com/lapse/lapse/orders"
+	"github.com/lapse/lapse/orders/postgres"
 )
 
 func TestRecoveryFromALossOfRedisData(t *testing.T) {
@@ -69,6 +70,14 @@ func TestEvictionIsRefusedWhereNoSweepCanRepairIt(t *testing.T) {
 		f.place(1, 1, 0)
 		f.awaitCancelled("1")
 	})
+}
+
+func TestAWorkerWithoutTheMappingIsRefused(t *testing.T) {
+	f := newFixture(t, tableMode())
+	f.start(consumer.Config{})
+	ledger, err := postgres.Open(t.Context(), f.db, postgres.Config{})
+	require.NoError(t, err)
+	require.ErrorContains(t, f.worker(consumer.Config{Store: ledger}).Run(t.Context()), "ledger mode")
 }
 
 func TestNothingIsKeptPastItsRetention(t *testing.T) {

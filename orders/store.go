@@ -30,6 +30,9 @@ type Pulse struct {
 	Unsent bool
 	// Epoch identifies the Redis data that the workers last agreed on.
 	Epoch string
+	// OtherMode is true if the namespace is in use as a ledger and this store
+	// has a mapping, or the other way round.
+	OtherMode bool
 }
 
 // RedisLoss describes a change of epoch: Redis was flushed, restarted or replaced.

@@ -1,4 +1,4 @@
-//go:build alldeployments
+//go:build slow
 
 package e2e
 

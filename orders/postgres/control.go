@@ -9,7 +9,7 @@ import (
 
 // Pulse reads the database's clock and the state that all workers share, in one query.
 func (s *Store) Pulse(ctx context.Context) (p orders.Pulse, err error) {
-	err = s.pool.QueryRow(ctx, s.sql["Pulse"]).Scan(&p.Now, &p.Paused, &p.Unsent, &p.Epoch)
+	err = s.pool.QueryRow(ctx, s.sql["Pulse"], s.isLedger()).Scan(&p.Now, &p.Paused, &p.Unsent, &p.Epoch, &p.OtherMode)
 	return p, err
 }
 
@@ -20,7 +20,7 @@ func (s *Store) ChangeEpoch(ctx context.Context, loss orders.RedisLoss) (first b
 	err = s.transact(ctx, manyRows, func(t *tx) error {
 		var changed int64
 		t.count("ChangeEpoch", []any{loss.From, loss.To, loss.Hold && loss.From != ""}, &changed)
-		t.queue("Start")
+		t.queue("Start", s.isLedger())
 		if err := t.flush(ctx); err != nil {
 			return err
 		}

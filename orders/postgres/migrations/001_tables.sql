@@ -2,6 +2,8 @@
 CREATE TABLE {{.Schema}}.settings (
     one         boolean PRIMARY KEY DEFAULT true CHECK (one),
     first_start timestamptz,
+    -- The mode of the first worker, which all others must share.
+    ledger      boolean,
     paused_at   timestamptz,
     -- The Redis data that the workers last agreed on.
     epoch       text NOT NULL DEFAULT '',

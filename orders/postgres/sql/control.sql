@@ -1,10 +1,11 @@
 {{define "Start"}}
-UPDATE {{.Schema}}.settings SET first_start = clock_timestamp() WHERE first_start IS NULL
+UPDATE {{.Schema}}.settings SET first_start = clock_timestamp(), ledger = $1 WHERE first_start IS NULL
 {{end}}
 
 {{define "Pulse"}}
 SELECT clock_timestamp(), paused_at IS NOT NULL,
-    (SELECT true FROM {{.Schema}}.history WHERE sent_at IS NULL ORDER BY sent_at, seq LIMIT 1) IS NOT NULL, epoch
+    (SELECT true FROM {{.Schema}}.history WHERE sent_at IS NULL ORDER BY sent_at, seq LIMIT 1) IS NOT NULL, epoch,
+    (ledger <> $1) IS TRUE
 FROM {{.Schema}}.settings
 {{end}}
 
