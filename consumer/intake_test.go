@@ -98,8 +98,8 @@ func (s *stalledStore) Record(ctx context.Context, arrivals []orders.Arrival) ([
 func TestLedgerPaymentsInABacklogComeBeforeTimeouts(t *testing.T) {
 	f := newFixture(t, nil)
 	store := &stalledStore{Store: f.store}
+	require.NoError(t, f.store.Pause(t.Context())) // before the start, so that no batch is under way
 	f.start(consumer.Config{Store: store})
-	require.NoError(t, f.store.Pause(t.Context()))
 	f.publish(orders.Created("paid", time.Now()), orders.Created("unpaid", time.Now()))
 	f.await("SELECT count(*) FROM lapse.ledger", 2)
 
