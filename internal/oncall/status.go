@@ -127,7 +127,7 @@ func (d *Desk) read(ctx context.Context) Status {
 func (s Status) OverdueAge() time.Duration { return max(s.QueueDelay(), s.FailureAge()) }
 
 // QueueDelay is how long the head of the queue has been due. An order that the
-// sweep found counts from then.
+// sweep found long overdue counts from then.
 func (s Status) QueueDelay() time.Duration {
 	if s.Redis == nil {
 		return 0

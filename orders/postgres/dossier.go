@@ -99,7 +99,3 @@ func (s *Store) Cancellable(ctx context.Context, ids []orders.ID) (overdue []ord
 	}
 	return overdue, err
 }
-
-func beforeSince(v orders.Verdict, since time.Time) bool {
-	return !v.Deadline.IsZero() && v.Deadline.Before(since)
-}

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -72,7 +71,7 @@ func (p *Preview) Refunds(ctx context.Context, ids []orders.ID) (refunds []Refun
 
 func (sum counterSum) refunds(types *pgtype.Map, r Release) ([]Refund, error) {
 	if sum.ambiguous {
-		return nil, refusal(fmt.Sprintf("a release's key matches several rows of %s", r.Table))
+		return nil, r.ambiguity()
 	} else if sum.rows == 0 {
 		return nil, nil
 	}

@@ -24,6 +24,10 @@ type counterSum struct {
 	arrays    []*string
 }
 
+func (r Release) ambiguity() error {
+	return refusal(fmt.Sprintf("the release's key %q matches several rows of %s", r.Key, r.Table))
+}
+
 // sumCounters returns sums that are complete after the next flush.
 func (c *cancellation) sumCounters(t *tx, ids string) []counterSum {
 	sums := make([]counterSum, len(c.counters))
@@ -42,7 +46,7 @@ func (c *cancellation) addCounters(t *tx, sums []counterSum) error {
 	rows := 0
 	for i, sum := range sums {
 		if sum.ambiguous {
-			return refusal(fmt.Sprintf("release[%d].key matches several rows of %s", i, c.counters[i].Table))
+			return c.counters[i].ambiguity()
 		}
 		rows += sum.rows
 	}

@@ -44,7 +44,7 @@ func (s *Store) Sweep(ctx context.Context, after orders.ID) (orders.Page, error)
 		case orders.Failed:
 			return false
 		case orders.Overdue, orders.Later:
-			old := v.Deadline.Before(since)
+			old := beforeSince(v, since)
 			if old && v.Standing == orders.Overdue {
 				page.LeftAlone++
 			}
@@ -96,6 +96,10 @@ func pageLimits(after orders.ID) limits {
 	l := manyRows
 	l.unsorted = after != ""
 	return l
+}
+
+func beforeSince(v orders.Verdict, since time.Time) bool {
+	return !v.Deadline.IsZero() && v.Deadline.Before(since)
 }
 
 func cursor(after orders.ID) pgtype.Text {
