@@ -2,10 +2,13 @@
 # Runs the end-to-end test on every deployment. Arguments go to `go test`.
 #
 # Server versions that this machine lacks are installed from conda-forge into
-# $E2E_SERVERS (default: ~/.cache/lapse/servers), which needs micromamba.
+# $E2E_SERVERS (default: lapse/servers in the cache folder), which needs micromamba.
 set -eu
 cd "$(dirname "$0")/.."
-export E2E_SERVERS="${E2E_SERVERS:-${XDG_CACHE_HOME:-$HOME/.cache}/lapse/servers}"
+cache=${XDG_CACHE_HOME:-$HOME/.cache}
+# Under root, PostgreSQL runs as another account, which cannot enter root's home.
+[ "$(id -u)" != 0 ] || cache=/var/cache
+export E2E_SERVERS="${E2E_SERVERS:-$cache/lapse/servers}"
 
 fail() {
 	echo "test-all: $*" >&2
