@@ -96,7 +96,7 @@ func (c *cancellation) run(ctx context.Context, t *tx) error {
 	sums := c.sumCounters(t, ids)
 	var changed int
 	var doubt bool
-	t.scan("Cancel", []any{c.rows, ids, c.deadlines, c.sampled()}, &c.at, &changed, &doubt)
+	t.scan("Cancel", []any{c.rows, ids, c.deadlines, c.sampled(), c.filterFor(c.locked)}, &c.at, &changed, &doubt)
 	if err := t.flush(ctx); err != nil {
 		return err
 	}

@@ -52,7 +52,8 @@ func (s *Store) Dossier(ctx context.Context, id orders.ID) (d Dossier, err error
 	var failures []FailureRecord
 	err = s.transact(ctx, loneRow, func(t *tx) error {
 		key := []any{string(id)}
-		collect(t, "HistoryOf", key, scanRecorded, &d.History)
+		word, bits := signature(id)
+		collect(t, "HistoryOf", []any{string(id), word, bits}, scanRecorded, &d.History)
 		collect(t, "FailureOf", key, scanFailure, &failures)
 		t.scan("ConfirmedPaid", key, &d.Confirmed)
 		if s.isLedger() {

@@ -3,6 +3,7 @@ package postgres_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -68,6 +69,44 @@ func TestTheCursorSkipsNothingThatCommitsOutOfOrder(t *testing.T) {
 	require.Equal(t, [][]orders.ID{ids[:2], ids[2:4], ids[4:], nil}, [][]orders.ID{next(), next(), next(), next()})
 	require.NoError(t, slow.Commit(t.Context()))
 	require.Equal(t, []orders.ID{"slow"}, next())
+}
+
+func TestAnOrdersHistoryIsFoundInBatchesOfEverySize(t *testing.T) {
+	f := newFixture(t)
+	store := f.open(nil)
+	ids := f.overdue(2000)
+	f.cancel(store, ids[:1300]...)
+	f.run("UPDATE orders SET status = 'pending' WHERE id <= 20")
+	f.cancel(store, ids[:10]...)
+	f.cancel(store, slices.Concat(ids[10:20], ids[1300:1800])...)
+	require.Equal(t, 10, f.number("SELECT count(*) FROM lapse.history_orders"))
+
+	announced := map[orders.ID][]orders.Outcome{}
+	for _, outcome := range f.relay(store) {
+		announced[outcome.OrderID] = append(announced[outcome.OrderID], outcome)
+	}
+	require.Len(t, announced["1"], 2)
+	for i := 0; i < len(ids); i += 7 {
+		dossier, err := store.Dossier(t.Context(), ids[i])
+		require.NoError(t, err)
+		var found []orders.Outcome
+		for _, recorded := range dossier.History {
+			found = append(found, recorded.Outcome)
+		}
+		require.Equal(t, announced[ids[i]], found, "order %s", ids[i])
+	}
+}
+
+func TestLateMoneyIsFoundInALargeBatch(t *testing.T) {
+	f := newFixture(t)
+	store := f.open(func(m *postgres.Mapping) { m.Paid = "o.paid_at IS NOT NULL" })
+	f.cancel(store, f.overdue(1000)...)
+	f.relay(store)
+	f.run("UPDATE orders SET paid_at = now() WHERE id = 777")
+	require.NoError(t, store.SeekLateMoney(t.Context()))
+	late := f.relay(store)
+	require.Len(t, late, 1)
+	require.Equal(t, orders.ID("777"), late[0].OrderID)
 }
 
 func TestLateMoneyIsAnnouncedOnceAndNotForAReopenedOrder(t *testing.T) {

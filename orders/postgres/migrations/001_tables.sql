@@ -32,15 +32,19 @@ CREATE TABLE {{.Schema}}.history (
     position     bigint,
     order_ids    text[] NOT NULL,
     deadlines    timestamptz[] NOT NULL,
-    traceparents text[]
+    traceparents text[],
+    -- A Bloom filter of order_ids, where these have no rows in history_orders.
+    filter       bigint[]
 );
 ALTER TABLE {{.Schema}}.history
     ALTER order_ids SET STORAGE EXTERNAL,
     ALTER deadlines SET STORAGE EXTERNAL,
-    ALTER traceparents SET STORAGE EXTERNAL;
+    ALTER traceparents SET STORAGE EXTERNAL,
+    ALTER filter SET STORAGE MAIN;
 CREATE INDEX ON {{.Schema}}.history (sent_at, seq);
 CREATE INDEX ON {{.Schema}}.history (position, seq);
 CREATE INDEX ON {{.Schema}}.history (at);
+CREATE INDEX ON {{.Schema}}.history (seq) WHERE filter IS NOT NULL;
 
 -- Finds an order's history.
 CREATE TABLE {{.Schema}}.history_orders (

@@ -17,9 +17,9 @@ WHERE $2::timestamptz IS NULL OR lapse_deadline <= $2
 {{/* A locked row cannot move, so in a plain table its address spares a look-up. */}}
 {{define "locked"}}{{if .Plain}}o.ctid = ANY ($1::tid[]){{else}}{{template "id" .}} = ANY ({{template "ids" .}}){{end}}{{end}}
 
-{{/* Cancels the locked rows $1, and writes history for their IDs $2, deadlines $3
-     and trace contexts $4. It tests them again, because this statement's snapshot
-     sees a payment committed in another table just before the lock was granted.
+{{/* Cancels the locked rows $1, and writes history for their IDs $2, deadlines $3,
+     trace contexts $4 and filter $5. It tests them again, because this statement's
+     snapshot sees a payment committed in another table just before the lock was granted.
      Returns the time, how many rows it changed, and whether one may still be unpaid. */}}
 {{define "Cancel"}}
 WITH lapse_changed AS (
@@ -31,17 +31,21 @@ WITH lapse_changed AS (
     WHERE {{template "locked" .}} AND {{template "asked" .}} IS NOT NULL
       AND lapse_asked.order_id = {{template "id" .}}::text COLLATE "C"
     {{- end}}
-    RETURNING {{template "id" .}}::text AS id, {{template "open" .}} AS open,
-        {{if .Paid}}{{template "deadline" .}}{{else}}NULL::timestamptz{{end}} AS deadline
+    RETURNING {{template "open" .}} AS open
+        {{- if .Paid}}, {{template "id" .}}::text AS id, {{template "deadline" .}} AS deadline{{end}}
 ), lapse_total AS (
     SELECT count(*) AS changed, bool_or(open) IS TRUE AS open FROM lapse_changed
 ), lapse_entry AS (
-    INSERT INTO {{.Schema}}.history (type, size, order_ids, deadlines, traceparents)
-    SELECT 'order.cancelled', changed, $2::text[], $3::timestamptz[], $4::text[] FROM lapse_total
+    INSERT INTO {{.Schema}}.history (type, size, order_ids, deadlines, traceparents, filter)
+    SELECT 'order.cancelled', changed, $2::text[], $3::timestamptz[], $4::text[], $5::bigint[] FROM lapse_total
     RETURNING seq, at
 ), lapse_indexed AS (
     INSERT INTO {{.Schema}}.history_orders (order_id, seq, deadline, watched)
-    SELECT id, (SELECT seq FROM lapse_entry), deadline, {{if .Paid}}true{{else}}false{{end}} FROM lapse_changed
+    {{- if .Paid}}
+    SELECT id, (SELECT seq FROM lapse_entry), deadline, true FROM lapse_changed
+    {{- else}}
+    SELECT unnest($2), seq, NULL, false FROM lapse_entry WHERE $5 IS NULL
+    {{- end}}
 )
 -- RETURNING does not show what an AFTER trigger goes on to do.
 SELECT at, changed, open OR {{if .Plain}}EXISTS (

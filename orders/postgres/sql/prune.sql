@@ -9,7 +9,7 @@ WITH old AS (
 ), unindexed AS (
     DELETE FROM {{.Schema}}.history_orders WHERE ctid = ANY (ARRAY(
         SELECT (SELECT ctid FROM {{.Schema}}.history_orders i WHERE i.order_id = u.id COLLATE "C" AND i.seq = h.seq LIMIT 1)
-        FROM chosen JOIN {{.Schema}}.history h USING (seq), unnest(h.order_ids) AS u (id)))
+        FROM chosen JOIN {{.Schema}}.history h USING (seq), unnest(h.order_ids) AS u (id) WHERE h.filter IS NULL))
 )
 DELETE FROM {{.Schema}}.history WHERE seq = ANY (ARRAY(SELECT seq FROM chosen))
 {{end}}
