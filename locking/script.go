@@ -53,13 +53,29 @@ func (o *operation) header(keys int) string {
 
 // runTogether applies all operations in one script call.
 func runTogether(ctx context.Context, client redis.UniversalClient, script *redis.Script, ops []*operation) []answer {
-	keys := make([]string, 0, len(ops))
-	args := make([]any, 0, 2*len(ops))
+	keys := 0
 	for _, o := range ops {
-		keys = append(keys, o.keys...)
-		args = append(args, &o.head, &o.owner) // go-redis writes a *string without a copy being boxed
+		keys += len(o.keys)
 	}
-	return decode(script.Run(ctx, client, keys, args...), len(ops))
+	// Script.Run would allocate once per key. go-redis writes a *string as it is.
+	args := append(make([]any, 0, 3+keys+2*len(ops)), "evalsha", script.Hash(), keys)
+	for _, o := range ops {
+		for i := range o.keys {
+			args = append(args, &o.keys[i])
+		}
+	}
+	for _, o := range ops {
+		args = append(args, &o.head, &o.owner)
+	}
+	cmd := client.Do(ctx, args...)
+	if lacksScript(cmd) {
+		cmd = client.Do(ctx, append([]any{"eval", applySource}, args[2:]...)...)
+	}
+	return decode(cmd, len(ops))
+}
+
+func lacksScript(cmd *redis.Cmd) bool {
+	return errors.Is(cmd.Err(), redis.ErrNoScript) || redis.HasErrorPrefix(cmd.Err(), "NOSCRIPT")
 }
 
 // runPerKey applies the operations as a pipeline of one script call per key,
@@ -73,10 +89,7 @@ func runPerKey(ctx context.Context, client redis.UniversalClient, script *redis.
 			}
 		}
 		_, _ = pipe.Exec(ctx) // each command carries its own error
-		for _, cmd := range cmds {
-			noScript = noScript || errors.Is(cmd.Err(), redis.ErrNoScript) || redis.HasErrorPrefix(cmd.Err(), "NOSCRIPT")
-		}
-		return cmds, noScript
+		return cmds, slices.ContainsFunc(cmds, lacksScript)
 	}
 	cmds, noScript := send(script.EvalSha)
 	again := cmds

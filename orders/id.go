@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/segmentio/encoding/json"
 )
 
 // MaxIDLength is the longest order ID, in bytes.
@@ -36,7 +34,7 @@ func (id *ID) UnmarshalJSON(raw []byte) error {
 	case !utf8.Valid(raw): // Unmarshal would mend it into another order's ID
 		return errors.New("order_id is not valid UTF-8")
 	case raw[0] == '"':
-		return json.Unmarshal(raw, (*string)(id))
+		*id = ID(unquote(raw))
 	case len(bytes.Trim(raw, "-0123456789")) == 0:
 		*id = ID(raw)
 	default:

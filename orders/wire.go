@@ -66,11 +66,21 @@ func (e *Event) UnmarshalJSON(data []byte) (err error) {
 // ParseEvent reads an event's JSON form. Even with an error, the result holds
 // the order's ID if that much could be read.
 func ParseEvent(data []byte) (Event, error) {
+	fields, err := ParseFields(data)
+	if err != nil {
+		return Event{OrderID: ID(fields.OrderID)}, err
+	}
+	return fields.Event()
+}
+
+// ParseFields is the first half of [ParseEvent]: it reads the JSON, and leaves
+// the values as text.
+func ParseFields(data []byte) (Fields, error) {
 	if len(data) > MaxEventSize {
-		return Event{}, fmt.Errorf("the event is %d bytes long; the limit is %d", len(data), MaxEventSize)
+		return Fields{}, fmt.Errorf("the event is %d bytes long; the limit is %d", len(data), MaxEventSize)
 	}
 	if start := bytes.TrimSpace(data); !bytes.HasPrefix(start, []byte("{")) {
-		return Event{}, errors.New("the event is not a JSON object")
+		return Fields{}, errors.New("the event is not a JSON object")
 	}
 	// Each field is read on its own, so that a wrong one does not hide the ID.
 	var raw struct {
@@ -81,18 +91,18 @@ func ParseEvent(data []byte) (Event, error) {
 	}
 	rest, err := json.Parse(data, &raw, json.DontCopyRawMessage)
 	if err != nil {
-		return Event{}, fmt.Errorf("the event is not JSON: %w", err)
+		return Fields{}, fmt.Errorf("the event is not JSON: %w", err)
 	}
 	var id ID
 	if err := id.UnmarshalJSON(raw.OrderID); err != nil {
-		return Event{}, err
+		return Fields{}, err
 	}
 	if len(rest) > 0 {
-		return Event{OrderID: id}, errors.New("the event is not JSON: text follows the object")
+		return Fields{OrderID: string(id)}, errors.New("the event is not JSON: text follows the object")
 	}
 	text := func(name string, value json.RawMessage) string {
 		if len(value) > 0 && value[0] == '"' {
-			return string(json.RawValue(value).Unquote())
+			return unquote(value)
 		}
 		if len(value) > 0 && string(value) != "null" {
 			err = fmt.Errorf("%s %.60s is not a JSON string", name, value)
@@ -100,8 +110,13 @@ func ParseEvent(data []byte) (Event, error) {
 		return ""
 	}
 	fields := Fields{text("type", raw.Type), string(id), text("deadline", raw.Deadline), text("timeout", raw.Timeout)}
-	if err != nil {
-		return Event{OrderID: id}, err
+	return fields, err
+}
+
+// unquote takes a string that the decoder has already found to be well formed.
+func unquote(quoted []byte) string {
+	if bytes.IndexByte(quoted, '\\') < 0 {
+		return string(quoted[1 : len(quoted)-1])
 	}
-	return fields.Event()
+	return string(json.RawValue(quoted).Unquote())
 }

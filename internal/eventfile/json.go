@@ -3,8 +3,6 @@ package eventfile
 import (
 	"bufio"
 	"bytes"
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -34,14 +32,9 @@ func (o Options) readJSON(text io.Reader, yield func(orders.Event, error) bool) 
 }
 
 func (o Options) jsonEvent(line []byte) (orders.Event, error) {
-	var wire struct {
-		orders.Fields
-		OrderID orders.ID `json:"order_id"`
+	fields, err := orders.ParseFields(line)
+	if err != nil {
+		return orders.Event{}, err
 	}
-	if err := json.Unmarshal(line, &wire); err != nil {
-		_, explained := orders.ParseEvent(line)
-		return orders.Event{}, cmp.Or(explained, err)
-	}
-	wire.Fields.OrderID = string(wire.OrderID)
-	return o.Event(wire.Fields)
+	return o.Event(fields)
 }

@@ -46,7 +46,7 @@ func (s *Store) Cancel(ctx context.Context, batch orders.Batch) ([]orders.Verdic
 			switch gaveWay := c.contention(err); {
 			case err == nil:
 				s.pace.took(len(c.locked), time.Since(start))
-				p.fill(c.verdicts())
+				c.fill(p)
 				return nil
 			case errors.Is(err, errOvertaken) && retry:
 				return errVetoed
@@ -205,12 +205,12 @@ func (c *cancellation) contention(err error) *contention {
 	return &contention{cause: err, early: true}
 }
 
-// verdicts is what a committed cancellation found, in the order of ids.
-func (c *cancellation) verdicts() []orders.Verdict {
-	verdicts, n := make([]orders.Verdict, len(c.ids)), 0
+// fill writes down what a committed cancellation found.
+func (c *cancellation) fill(p part) {
+	n := 0
 	for i, id := range c.ids {
 		if c.isNextLocked(i, n) {
-			verdicts[i] = orders.Verdict{ID: id, Standing: orders.Cancelled, Deadline: c.deadlines[n], At: c.at, Decided: c.decided}
+			*p[i] = orders.Verdict{ID: id, Standing: orders.Cancelled, Deadline: c.deadlines[n], At: c.at, Decided: c.decided}
 			n++
 			continue
 		}
@@ -222,7 +222,6 @@ func (c *cancellation) verdicts() []orders.Verdict {
 		default:
 			v.Standing = orders.Busy
 		}
-		verdicts[i] = v
+		*p[i] = v
 	}
-	return verdicts
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	"github.com/jackc/pgx/v5"
 
 	"github.com/lapse/lapse/orders"
 )
@@ -31,13 +30,14 @@ func (e *entry) columns() []any {
 	return []any{&e.id, &e.kind, &e.at, &e.orderIDs, &e.deadlines, &e.traceparents}
 }
 
-func (e *entry) outcomes() []orders.Outcome {
-	all := make([]orders.Outcome, len(e.orderIDs))
+func (e *entry) appendOutcomes(all []orders.Outcome) []orders.Outcome {
+	all = slices.Grow(all, len(e.orderIDs))
 	for i, id := range e.orderIDs {
-		all[i] = orders.Outcome{ID: eventID(e.id, i), Type: e.kind, OrderID: orders.ID(id), At: e.at.UTC(), Deadline: e.deadlines[i].UTC()}
+		outcome := orders.Outcome{ID: eventID(e.id, i), Type: e.kind, OrderID: orders.ID(id), At: e.at.UTC(), Deadline: e.deadlines[i].UTC()}
 		if e.traceparents != nil {
-			all[i].Traceparent = e.traceparents[i]
+			outcome.Traceparent = e.traceparents[i]
 		}
+		all = append(all, outcome)
 	}
 	return all
 }
@@ -56,19 +56,16 @@ func (s *Store) Relay(ctx context.Context, send func(context.Context, []orders.O
 		// Losing the mark in a crash only repeats an announcement.
 		t.batch.Queue("SET LOCAL synchronous_commit = off")
 		t.queue("JoinRelays")
-		var entries [][]orders.Outcome
-		collect(t, "Unsent", []any{relaySize, relayEntries}, func(row pgx.CollectableRow) ([]orders.Outcome, error) {
-			var e entry
-			if err := row.Scan(e.columns()...); err != nil {
-				return nil, err
-			}
-			return e.outcomes(), nil
-		}, &entries)
-		if err := t.flush(ctx); err != nil || len(entries) == 0 {
+		var e entry
+		var entries int
+		var outcomes []orders.Outcome
+		t.each("Unsent", []any{relaySize, relayEntries}, e.columns(), func() {
+			entries, outcomes = entries+1, e.appendOutcomes(outcomes)
+		})
+		if err := t.flush(ctx); err != nil || entries == 0 {
 			return err
 		}
-		outcomes := slices.Concat(entries...)
-		more = len(outcomes) >= relaySize || len(entries) == relayEntries
+		more = len(outcomes) >= relaySize || entries == relayEntries
 		return send(ctx, outcomes)
 	})
 	return more && err == nil, err
@@ -100,18 +97,14 @@ func (s *Store) Outcomes(ctx context.Context, after int64, limit int) (page []or
 		t.queue("LockSettings")
 		t.queue("Position")
 		t.scan("NewestPosition", nil, &newest)
-		t.queue("Outcomes", after, limit).Query(func(rows pgx.Rows) error {
-			var e entry
-			var last int64
-			_, err := pgx.ForEachRow(rows, append(e.columns(), &last), func() error {
-				for i, outcome := range e.outcomes() {
-					if position := last - int64(len(e.orderIDs)-1-i); position > after && len(page) < limit {
-						page, next = append(page, outcome), position
-					}
+		var e entry
+		var last int64
+		t.each("Outcomes", []any{after, limit}, append(e.columns(), &last), func() {
+			for i, outcome := range e.appendOutcomes(nil) {
+				if position := last - int64(len(e.orderIDs)-1-i); position > after && len(page) < limit {
+					page, next = append(page, outcome), position
 				}
-				return nil
-			})
-			return err
+			}
 		})
 		return nil
 	})

@@ -18,6 +18,9 @@ func idTypeOf(name string) idType {
 	integer := func(bits int) idType {
 		return func(id string) (string, bool) {
 			n, err := strconv.ParseInt(id, 10, bits)
+			if err == nil && id[0] > '0' { // no sign, and no leading zero
+				return id, true
+			}
 			return strconv.FormatInt(n, 10), err == nil
 		}
 	}
@@ -55,23 +58,26 @@ func (s *Store) Canonical(id orders.ID) (orders.ID, error) {
 	return orders.ID(canonical), nil
 }
 
+var arrayEscapes = strings.NewReplacer(`"`, `\"`, `\`, `\\`)
+
 // array spells values as an array literal. Sent as text, one literal serves a
 // parameter of whatever array type PostgreSQL infers from the operator's SQL.
 func array[T ~string](values []T) string {
-	literal := make([]byte, 0, 16*len(values)+2)
-	literal = append(literal, '{')
+	size := len("{}")
+	for _, value := range values {
+		size += len(value) + len(`"",`)
+	}
+	var literal strings.Builder
+	literal.Grow(size)
+	literal.WriteByte('{')
 	for i, value := range values {
 		if i > 0 {
-			literal = append(literal, ',')
+			literal.WriteByte(',')
 		}
-		literal = append(literal, '"')
-		for _, b := range []byte(value) {
-			if b == '"' || b == '\\' {
-				literal = append(literal, '\\')
-			}
-			literal = append(literal, b)
-		}
-		literal = append(literal, '"')
+		literal.WriteByte('"')
+		literal.WriteString(arrayEscapes.Replace(string(value)))
+		literal.WriteByte('"')
 	}
-	return string(append(literal, '}'))
+	literal.WriteByte('}')
+	return literal.String()
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/lapse/lapse/orders"
@@ -19,20 +18,17 @@ func (s *Store) Inspect(ctx context.Context, ids []orders.ID) ([]orders.Verdict,
 			found = s.inspect(t, p.ids())
 			return nil
 		})
-		if err == nil {
-			p.fill(found)
+		if err != nil {
+			return err
 		}
-		return err
+		for i, v := range found {
+			*p[i] = v
+		}
+		return nil
 	})
 }
 
 func fullSize() int { return largestBatch }
-
-func (p part) fill(verdicts []orders.Verdict) {
-	for i, v := range verdicts {
-		*p[i] = v
-	}
-}
 
 // inspect returns verdicts that are complete after the next flush.
 func (s *Store) inspect(t *tx, ids []orders.ID) []orders.Verdict {
@@ -40,18 +36,14 @@ func (s *Store) inspect(t *tx, ids []orders.ID) []orders.Verdict {
 	for i, id := range ids {
 		verdicts[i] = orders.Verdict{ID: id, Standing: orders.Unknown}
 	}
-	t.queue("Inspect", array(ids)).Query(func(rows pgx.Rows) error {
-		var place int
-		var deadline, asked pgtype.Timestamptz
-		var now time.Time
-		_, err := pgx.ForEachRow(rows, []any{&place, &deadline, &asked, &now}, func() error {
-			v := &verdicts[place-1]
-			if v.Standing, v.Deadline = s.standing(deadline, now); asked.Valid {
-				v.Standing, v.Deadline = orders.Overdue, asked.Time
-			}
-			return nil
-		})
-		return err
+	var place int
+	var deadline, asked pgtype.Timestamptz
+	var now time.Time
+	t.each("Inspect", []any{array(ids)}, []any{&place, &deadline, &asked, &now}, func() {
+		v := &verdicts[place-1]
+		if v.Standing, v.Deadline = s.standing(deadline, now); asked.Valid {
+			v.Standing, v.Deadline = orders.Overdue, asked.Time
+		}
 	})
 	return verdicts
 }

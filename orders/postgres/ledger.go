@@ -73,26 +73,50 @@ func (s *Store) upsert(ctx context.Context, changes map[orders.ID]change) (map[o
 		}
 	}
 
-	var states []orders.State
+	states := make(map[orders.ID]orders.State, n)
 	err := s.transact(ctx, ownRows, func(t *tx) error {
-		collect(t, "Upsert", []any{array(ids), created, createdDeadline, changed, changedDeadline, known, array(held), paid}, scanState, &states)
+		var row stateRow
+		t.each("Upsert", []any{
+			array(ids), trimmed(created), trimmed(createdDeadline), trimmed(changed), trimmed(changedDeadline),
+			known, array(trimmed(held)), trimmed(paid),
+		}, row.columns(), func() { states[row.OrderID] = row.state() })
 		if len(payments) > 0 {
 			t.queue("SpotLate", array(payments))
 		}
 		return nil
 	})
-	byID := make(map[orders.ID]orders.State, n)
-	for _, state := range states {
-		byID[state.OrderID] = state
-	}
-	return byID, err
+	return states, err
 }
 
-func scanState(row pgx.CollectableRow) (s orders.State, err error) {
-	var deadline pgtype.Timestamptz
-	err = row.Scan((*string)(&s.OrderID), (*string)(&s.Status), &s.Created, &deadline, &s.Paid, &s.Held)
-	s.Deadline = deadline.Time.UTC()
-	return s, err
+// trimmed drops the zeros at a column's end, where unnest puts NULLs. Most
+// batches have no use for most columns.
+func trimmed[T comparable](column []T) []T {
+	var zero T
+	for len(column) > 0 && column[len(column)-1] == zero {
+		column = column[:len(column)-1]
+	}
+	return column
+}
+
+// stateRow receives the "state" fragment of sql/ledger.sql.
+type stateRow struct {
+	orders.State
+	deadline pgtype.Timestamptz
+}
+
+func (r *stateRow) columns() []any {
+	return []any{(*string)(&r.OrderID), (*string)(&r.Status), &r.Created, &r.deadline, &r.Paid, &r.Held}
+}
+
+func (r *stateRow) state() orders.State {
+	r.Deadline = r.deadline.Time.UTC()
+	return r.State
+}
+
+func scanState(row pgx.CollectableRow) (orders.State, error) {
+	var r stateRow
+	err := row.Scan(r.columns()...)
+	return r.state(), err
 }
 
 // States returns what the ledger knows of those of the orders that it has heard of.

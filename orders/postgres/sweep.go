@@ -21,12 +21,16 @@ func (s *Store) Sweep(ctx context.Context, after orders.ID) (orders.Page, error)
 		return orders.Page{}, err
 	}
 
-	verdicts, err := list(ctx, s, pageLimits(after), "Page", func(row pgx.CollectableRow) (v orders.Verdict, err error) {
+	verdicts := make([]orders.Verdict, 0, pageLength)
+	err = s.transact(ctx, pageLimits(after), func(t *tx) error {
+		var v orders.Verdict
 		var deadline pgtype.Timestamptz
-		err = row.Scan((*string)(&v.ID), &deadline)
-		v.Standing, v.Deadline = s.standing(deadline, now)
-		return v, err
-	}, cursor(after), pageLength)
+		t.each("Page", []any{cursor(after), pageLength}, []any{(*string)(&v.ID), &deadline}, func() {
+			v.Standing, v.Deadline = s.standing(deadline, now)
+			verdicts = append(verdicts, v)
+		})
+		return nil
+	})
 	var next orders.ID
 	if len(verdicts) == pageLength {
 		next = verdicts[pageLength-1].ID

@@ -124,6 +124,14 @@ func (t *tx) count(name string, args []any, rows *int64) {
 	})
 }
 
+// each scans every row into dest, and then calls do.
+func (t *tx) each(name string, args, dest []any, do func()) {
+	t.queue(name, args...).Query(func(rows pgx.Rows) error {
+		_, err := pgx.ForEachRow(rows, dest, func() error { do(); return nil })
+		return err
+	})
+}
+
 func collect[T any](t *tx, name string, args []any, row pgx.RowToFunc[T], into *[]T) {
 	t.queue(name, args...).Query(func(rows pgx.Rows) (err error) {
 		*into, err = pgx.CollectRows(rows, row)

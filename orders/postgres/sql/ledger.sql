@@ -16,7 +16,7 @@ SELECT id, created, CASE WHEN created IS NOT NULL THEN created_deadline END,
     CASE WHEN paid OR created IS NULL THEN now() END
 FROM (
     SELECT id, nullif(created, 0) AS created, created_deadline, nullif(changed, 0) AS changed, changed_deadline,
-        known_at, nullif(held, '') AS held, paid
+        known_at, nullif(held, '') AS held, paid IS TRUE AS paid
     FROM unnest($1::text[], $2::bigint[], $3::timestamptz[], $4::bigint[], $5::timestamptz[], $6::timestamptz[], $7::text[], $8::boolean[])
         AS e (id, created, created_deadline, changed, changed_deadline, known_at, held, paid)
 ) e
