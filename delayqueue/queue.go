@@ -81,9 +81,6 @@ func (q *Queue) Tags() []string {
 }
 
 func (q *Queue) shardOf(id string) int {
-	if len(q.shards) == 1 {
-		return 0
-	}
 	return int(crc32.ChecksumIEEE([]byte(id))) % len(q.shards)
 }
 

@@ -245,6 +245,27 @@ func TestScheduleWakesTakers(t *testing.T) {
 	require.Len(t, <-taken, 1)
 }
 
+func TestAsManySettlementsAsLeasesNeedNotBeAllOfThem(t *testing.T) {
+	q, ctx, past := open(t, Config{}), t.Context(), time.Now().Add(-time.Hour)
+	schedule(t, q, Item{ID: "a", At: past}, Item{ID: "b", At: past})
+	leases, err := q.Take(ctx, 2, time.Hour)
+	require.NoError(t, err)
+	require.NoError(t, q.Settle(ctx, leases[0].Done(), leases[0].Done()))
+	b, _, err := q.Lookup(ctx, "b")
+	require.NoError(t, err)
+	require.True(t, b.Leased)
+
+	schedule(t, q, Item{ID: "a", At: past})
+	_, err = q.Take(ctx, 2, time.Hour)
+	require.NoError(t, err)
+	require.NoError(t, q.Settle(ctx, leases[0].Done(), leases[1].Done()))
+	for id, want := range map[string]bool{"a": true, "b": false} {
+		entry, _, err := q.Lookup(ctx, id)
+		require.NoError(t, err)
+		require.Equal(t, want, entry.Leased, "a has passed to another Take")
+	}
+}
+
 func TestStatsAndClose(t *testing.T) {
 	q, now := open(t, Config{Shards: 3}), time.Now().Truncate(time.Second)
 	for i := range 10 {

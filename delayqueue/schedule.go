@@ -31,16 +31,13 @@ func (q *Queue) Expedite(ctx context.Context, items ...Item) (added int, err err
 }
 
 func (q *Queue) schedule(ctx context.Context, items []Item, expedite bool) (added int, err error) {
-	byShard := make([][]Item, len(q.shards))
-	for _, item := range items {
-		shard := q.shardOf(item.ID)
-		byShard[shard] = append(byShard[shard], item)
-	}
-	for shard, items := range byShard {
+	for shard, items := range q.byShard(items) {
 		for chunk := range slices.Chunk(items, scheduleChunk) {
 			args := append(make([]any, 0, 2+2*len(chunk)), expedite, len(chunk))
-			for _, item := range chunk {
-				args = append(args, score(item.At), item.ID)
+			scores := make([]int64, len(chunk))
+			for i := range chunk {
+				scores[i] = score(chunk[i].At)
+				args = append(args, &scores[i], &chunk[i].ID) // pointers spare an allocation each
 			}
 			for _, item := range chunk {
 				if item.Note != "" {
@@ -55,4 +52,16 @@ func (q *Queue) schedule(ctx context.Context, items []Item, expedite bool) (adde
 		}
 	}
 	return added, nil
+}
+
+func (q *Queue) byShard(items []Item) [][]Item {
+	if len(q.shards) == 1 {
+		return [][]Item{items}
+	}
+	groups := make([][]Item, len(q.shards))
+	for _, item := range items {
+		shard := q.shardOf(item.ID)
+		groups[shard] = append(groups[shard], item)
+	}
+	return groups
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -14,13 +15,16 @@ var ErrLeaseLost = errors.New("delayqueue: the lease ran out")
 type Settlement struct {
 	id       string
 	batch    *batch
+	place    int
 	done     bool
 	at       int64
 	attempts int
 }
 
 // Done removes the entry, unless it was scheduled again during the lease.
-func (l Lease) Done() Settlement { return Settlement{id: l.ID, batch: l.batch, done: true} }
+func (l Lease) Done() Settlement {
+	return Settlement{id: l.ID, batch: l.batch, place: l.place, done: true}
+}
 
 // Again puts the entry back for a time, and ends any back-off.
 func (l Lease) Again(at time.Time) Settlement { return l.back(at, 0) }
@@ -39,28 +43,37 @@ func (l Lease) back(at time.Time, attempts int) Settlement {
 // Settle ends leases. A lease that is stale, because it is settled already or
 // its entry was handed out again, changes nothing.
 func (q *Queue) Settle(ctx context.Context, settlements ...Settlement) error {
-	type request struct{ done, back []any }
-	requests := map[*batch]*request{}
-	for _, s := range settlements {
-		r := requests[s.batch]
-		if r == nil {
-			r = new(request)
-			requests[s.batch] = r
-		}
-		if s.done {
-			r.done = append(r.done, s.id)
-		} else {
-			r.back = append(r.back, s.id, s.at, s.attempts)
-		}
+	byBatch := map[*batch][]*Settlement{}
+	for i, s := range settlements {
+		byBatch[s.batch] = append(byBatch[s.batch], &settlements[i])
 	}
-	delete(requests, nil) // zero values, which hold nothing
-	for b, r := range requests {
-		args := append(append([]any{b.token, len(r.done)}, r.done...), r.back...)
-		if err := q.run(ctx, settleScript, b.shard, args...).Err(); err != nil {
+	delete(byBatch, nil) // zero values, which hold nothing
+	for b, settlements := range byBatch {
+		if err := q.run(ctx, settleScript, b.shard, b.settleArgs(settlements)...).Err(); err != nil {
 			return fmt.Errorf("delayqueue: settle: %w", err)
 		}
 	}
 	return nil
+}
+
+// settleArgs names no ID when the whole batch is done, as it usually is.
+func (b *batch) settleArgs(settlements []*Settlement) []any {
+	whole := len(settlements) == b.size
+	for i, s := range settlements {
+		whole = whole && s.done && s.place == i
+	}
+	if whole {
+		return []any{b.token}
+	}
+	var done, back []any
+	for _, s := range settlements {
+		if s.done {
+			done = append(done, s.id)
+		} else {
+			back = append(back, s.id, s.at, s.attempts)
+		}
+	}
+	return slices.Concat([]any{b.token, len(done)}, done, back)
 }
 
 // Extend makes l, and every unsettled lease of the same Take, last for at least

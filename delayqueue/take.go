@@ -20,12 +20,14 @@ type Lease struct {
 	Attempts int
 
 	batch *batch
+	place int
 }
 
 // batch is what the leases of one Take share.
 type batch struct {
 	shard int
 	token string
+	size  int
 }
 
 // Take waits until an entry is due, and leases it along with all others that
@@ -62,9 +64,10 @@ func (q *Queue) take(ctx context.Context, shard, limit int, lease time.Duration)
 		q.alarm.set(shard, next)
 	}
 	ids, attempts, notes := reply[1].([]any), reply[2].([]any), reply[3].([]any)
+	b.size = len(ids)
 	leases := make([]Lease, len(ids))
 	for i, id := range ids {
-		leases[i] = Lease{ID: id.(string), batch: b}
+		leases[i] = Lease{ID: id.(string), batch: b, place: i}
 	}
 	for i, count := range attempts {
 		if count, ok := count.(string); ok {

@@ -1,11 +1,14 @@
 package producer
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 
-	"github.com/ThreeDotsLabs/watermill"
 	"github.com/ThreeDotsLabs/watermill/message"
+	"github.com/google/uuid"
 	"github.com/redis/go-redis/v9"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
@@ -52,25 +55,21 @@ func Over(publisher message.Publisher, ns orders.Namespace) *Producer {
 
 // Publish sends the events in order, each with the trace context of ctx. If one
 // is invalid, none is sent. After any other error some may have been.
-func (p *Producer) Publish(ctx context.Context, events ...orders.Event) (err error) {
+func (p *Producer) Publish(ctx context.Context, events ...orders.Event) error {
 	if err := p.ns.Validate(); err != nil {
 		return fmt.Errorf("producer: %w", err)
 	}
-	messages := make([]*message.Message, len(events))
-	for i, event := range events {
-		if err := event.Validate(); err != nil {
-			return fmt.Errorf("producer: event %d of %d: %w", i+1, len(events), err)
-		}
-		payload, err := event.MarshalJSON()
-		if err != nil {
-			return fmt.Errorf("producer: event %d of %d: %w", i+1, len(events), err)
-		}
-		messages[i] = &message.Message{UUID: watermill.NewUUID(), Payload: payload, Metadata: message.Metadata{}}
+	messages, err := encode(ctx, events)
+	if err != nil {
+		return err
 	}
 
 	var spans []trace.Span
 	for i, msg := range messages {
 		ctx, span := p.tracer.Start(ctx, p.spanName, p.spanOpts...)
+		if !span.SpanContext().IsValid() { // tracing is off
+			break
+		}
 		msg.SetContext(ctx)
 		propagation.TraceContext{}.Inject(ctx, propagation.MapCarrier(msg.Metadata))
 		if span.IsRecording() {
@@ -87,4 +86,22 @@ func (p *Producer) Publish(ctx context.Context, events ...orders.Event) (err err
 		span.End()
 	}
 	return err
+}
+
+func encode(ctx context.Context, events []orders.Event) ([]*message.Message, error) {
+	entropy := make([]byte, len(uuid.Nil)*len(events))
+	rand.Read(entropy) // one large read is several times cheaper than many small ones
+	random := bytes.NewReader(entropy)
+
+	messages := make([]*message.Message, len(events))
+	for i, event := range events {
+		payload, err := event.MarshalJSON()
+		if err = cmp.Or(event.Validate(), err); err != nil {
+			return nil, fmt.Errorf("producer: event %d of %d: %w", i+1, len(events), err)
+		}
+		id := uuid.Must(uuid.NewRandomFromReader(random))
+		messages[i] = &message.Message{UUID: id.String(), Payload: payload, Metadata: message.Metadata{}}
+		messages[i].SetContext(ctx)
+	}
+	return messages, nil
 }

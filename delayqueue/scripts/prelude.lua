@@ -52,9 +52,12 @@ local function held_by(token, ids)
   return held
 end
 
+-- All the ids that token still holds.
 local function batch_of(token)
-  local packed = call('HGET', batches, token)
-  return packed and held_by(token, cmsgpack.unpack(packed)) or {}
+  local packed, unsettled = unpack(call('HMGET', batches, token, token .. '#'))
+  if not packed then return {} end
+  local ids = cmsgpack.unpack(packed)
+  return #ids == tonumber(unsettled) and ids or held_by(token, ids)
 end
 
 local function forget(token)

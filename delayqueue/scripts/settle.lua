@@ -1,8 +1,9 @@
 -- Ends leases of one token. An id that the token no longer holds is left alone.
 --
--- ARGV  3 token, 4 n, then n finished ids, then any number of (id, due, attempts)
+-- ARGV  3 token, 4 n, then n finished ids, then any number of (id, due, attempts);
+--       or 3 token alone, which finishes all that it holds
 -- Returns how many leases ended.
-local token, last = ARGV[3], 4 + tonumber(ARGV[4])
+local token, last = ARGV[3], 4 + tonumber(ARGV[4] or 0)
 local pairs, ended = {}, 0
 
 local function put_back(id, due)
@@ -10,7 +11,7 @@ local function put_back(id, due)
   pairs[#pairs + 1] = id
 end
 
-local done = held_by(token, { unpack(ARGV, 5, last) })
+local done = ARGV[4] and held_by(token, { unpack(ARGV, 5, last) }) or batch_of(token)
 if #done > 0 then
   ended = call('HDEL', leased, unpack(done))
   if call('EXISTS', attempts) == 1 then call('HDEL', attempts, unpack(done)) end

@@ -40,15 +40,16 @@ func (p *Publisher) PublishContext(ctx context.Context, topic string, messages .
 		return errClosed
 	}
 	for chunk := range slices.Chunk(messages, pipelineLength) {
-		pipe := p.rdb.Pipeline()
-		args := make([]any, 0, xaddLength*len(chunk))
-		for _, msg := range chunk {
+		args, cmds := make([]any, 0, xaddLength*len(chunk)), make([]redis.Cmder, len(chunk))
+		for i, msg := range chunk {
 			var err error
 			if args, err = appendXAdd(args, &topic, msg); err != nil {
 				return fmt.Errorf("publish message %s: %w", msg.UUID, err)
 			}
-			_ = pipe.Process(ctx, redis.NewStatusCmd(ctx, args[len(args)-xaddLength:]...)) // only queues it
+			cmds[i] = redis.NewStatusCmd(ctx, args[len(args)-xaddLength:]...)
 		}
+		pipe := p.rdb.Pipeline()
+		_ = pipe.BatchProcess(ctx, cmds...) // only queues them
 		if _, err := pipe.Exec(ctx); err != nil {
 			return fmt.Errorf("publish to %s: %w", topic, err)
 		}
