@@ -145,7 +145,7 @@ func (w *Worker) deal(leases []delayqueue.Lease) {
 	verdicts, err := w.lockAndDecide(ctx, leases, t)
 	cancelled := w.meters.decided(ctx, verdicts, w.terms.Grace)
 	if cancelled > 0 {
-		w.wakeRelay()
+		w.unsent.raise()
 	}
 	w.refundRate(len(leases) - cancelled)
 	w.settle(ctx, leases, verdicts, t)

@@ -117,7 +117,7 @@ func (w *Worker) record(ctx context.Context, submissions []submission) ([]orders
 	for i, record := range records {
 		if s := submissions[i]; s.Type == orders.TypePaid {
 			if w.terms.Ledger && record.State.Status == orders.StatusCancelled {
-				w.wakeRelay()
+				w.unsent.raise()
 			}
 		} else if !record.LookAt.IsZero() {
 			items = append(items, delayqueue.Item{ID: string(s.OrderID), At: record.LookAt, Note: traceparentOf(s.span)})

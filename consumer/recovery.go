@@ -45,7 +45,7 @@ func (w *Worker) refresh() (err error) {
 		w.log.Info("pause changed", "paused", pulse.Paused)
 	}
 	if pulse.Unsent {
-		w.wakeRelay()
+		w.unsent.raise()
 	}
 
 	epoch, err := w.fleet.epoch(ctx)
@@ -79,12 +79,12 @@ func (w *Worker) recover(ctx context.Context, recorded, epoch string) error {
 				w.log.Error("unread payments may have been lost, so all known orders are held; send the payments again, then run `lapse resume`")
 			}
 		}
-		defer w.wakeRelay()
+		defer w.unsent.raise()
 	}
 	if !first && w.seen.epoch != "" && w.seen.epoch != epoch {
 		// Another worker recovered, but this one may have gone on writing to the
 		// old master since then.
-		defer w.wakeRelay()
+		defer w.unsent.raise()
 		return errors.Join(w.store.Reannounce(ctx, w.clock.at(w.seen.at)), w.fleet.SweepNow(ctx))
 	}
 	return nil

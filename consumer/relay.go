@@ -16,28 +16,36 @@ const lastRelay = 3 * time.Second
 
 // relay announces unsent history whenever it is woken, and once more after ctx
 // ends. What it fails to send stays unsent, and the next pulse wakes it again.
-func (w *Worker) relay(ctx context.Context) {
+//
+// One relay cannot keep up with all the lanes that cancel a backlog, so a second
+// is woken while the first is behind.
+func (w *Worker) relay(ctx context.Context, wake signal) {
 	sending, cancel := context.WithCancel(w.working)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastRelay, cancel) })()
 
 	for last := false; !last; {
 		select {
-		case <-w.unsent:
+		case <-wake:
 		case <-ctx.Done():
 			last = true
 		}
 		for more := true; more; {
 			var err error
-			more, err = w.store.Relay(sending, w.announce)
+			if more, err = w.store.Relay(sending, w.announce); more {
+				w.behind.raise()
+			}
 			w.complain(sending, "announce outcomes", err)
 		}
 	}
 }
 
-func (w *Worker) wakeRelay() {
+// signal has room for one wake-up, which is as good as many.
+type signal chan struct{}
+
+func (s signal) raise() {
 	select {
-	case w.unsent <- struct{}{}:
+	case s <- struct{}{}:
 	default:
 	}
 }

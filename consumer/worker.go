@@ -38,13 +38,13 @@ type Worker struct {
 	meters *meters
 	tracer trace.Tracer
 
-	clock     clock
-	health    health
-	paused    atomic.Bool
-	fleetSize atomic.Int64
-	unsent    chan struct{} // wakes the relay
-	seen      seenEpoch
-	complaint sync.Map // what went wrong → when it was last logged
+	clock          clock
+	health         health
+	paused         atomic.Bool
+	fleetSize      atomic.Int64
+	unsent, behind signal // wake the relays
+	seen           seenEpoch
+	complaint      sync.Map // what went wrong → when it was last logged
 
 	// stopping ends when the worker should start nothing new, and working when
 	// it should drop what it has in hand.
@@ -62,7 +62,7 @@ func New(cfg Config) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Worker{cfg: cfg, store: cfg.Store, terms: cfg.Store.Terms(), log: cfg.Logger, unsent: make(chan struct{}, 1)}
+	w := &Worker{cfg: cfg, store: cfg.Store, terms: cfg.Store.Terms(), log: cfg.Logger, unsent: make(signal, 1), behind: make(signal, 1)}
 	w.tracer = otel.Tracer(instrumentation)
 	w.self = newWorkerInfo(w.terms.Fingerprint)
 	w.stopping, w.stop = context.WithCancel(context.Background())
@@ -103,7 +103,8 @@ func (w *Worker) Run(ctx context.Context) error {
 	taking.Go(func() { w.chore(w.fleet.sweeps, w.cfg.SweepEvery, w.sweep) })
 	taking.Go(func() { w.chore(w.fleet.tidies, min(w.cfg.SweepEvery, time.Minute), w.tidy) })
 	taking.Go(func() { lockErr = w.watchLocks(); w.stop() })
-	supporting.Go(func() { w.relay(support) })
+	supporting.Go(func() { w.relay(support, w.unsent) })
+	supporting.Go(func() { w.relay(support, w.behind) })
 	supporting.Go(func() { w.pulse(support) })
 	if w.cfg.Cutover != nil {
 		supporting.Go(func() { guardErr = w.cfg.Cutover.Run(support); w.stop() })

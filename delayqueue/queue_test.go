@@ -79,7 +79,7 @@ func TestAgainstModel(t *testing.T) {
 			require.Len(t, leases, min(limit, len(due)))
 			for i, l := range leases {
 				e := model[due[i]]
-				require.Equal(t, Lease{ID: due[i], Note: e.note, Attempts: e.attempts, batch: l.batch}, l)
+				require.Equal(t, Lease{ID: due[i], Note: e.note, Attempts: e.attempts, batch: l.batch, place: i}, l)
 				e.at, e.holder = 0, l.batch
 			}
 			handed = append(handed, leases...)
