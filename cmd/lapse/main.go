@@ -64,7 +64,7 @@ func main() {
 func run(command *kong.Context, configPath string) error {
 	slog.SetDefault(slog.New(otel.WithTraceIDs(slog.NewTextHandler(os.Stderr, nil))))
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(200) // the live heap is a few megabytes, so the default collects all the time
+		debug.SetGCPercent(150) // the live heap is a few megabytes, so the default collects all the time
 	}
 	logging.Disable() // go-redis would repeat, unthrottled, the errors that it also returns
 

@@ -16,8 +16,8 @@ import (
 )
 
 // Connect returns a pool that suits the store, without contacting the server.
-// Any pool works, but this one prepares no named statements. So it can go
-// through PgBouncer, and no plan outlives the table sizes that it was made for.
+// Any pool works, but this one can go through PgBouncer, and on it no plan
+// outlives the table sizes that it was made for.
 func Connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	cfg, err := pgxpool.ParseConfig(url)
 	// pgx's own message may quote the password, and so may a host or a database
@@ -27,6 +27,7 @@ func Connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
 			"or a file that it names cannot be read; in a password, write @ as %40, % as %25, / as %2F, ? as %3F and # as %23")
 	}
 	cfg.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	cfg.AfterConnect = allowPlans
 	cfg.ConnConfig.ConnectTimeout = cmp.Or(cfg.ConnConfig.ConnectTimeout, 5*time.Second)
 	cfg.ConnConfig.RuntimeParams["client_encoding"] = "UTF8"
 	cfg.PingTimeout = cmp.Or(cfg.PingTimeout, 2*time.Second)

@@ -43,6 +43,7 @@ func limitsFor(orders int) limits {
 // until a result is needed.
 type tx struct {
 	conn   *pgx.Conn
+	plans  *plans
 	sql    statements
 	limits limits
 	batch  *pgx.Batch
@@ -60,9 +61,10 @@ func (s *Store) transact(ctx context.Context, l limits, do func(*tx) error) erro
 	}
 	defer conn.Release() // which closes a connection that is left in a transaction
 
-	t := &tx{conn: conn.Conn(), sql: s.sql, limits: l, batch: new(pgx.Batch)}
+	t := &tx{conn: conn.Conn(), plans: plansOf(conn.Conn()), sql: s.sql, limits: l, batch: new(pgx.Batch)}
 	// Under a stricter level, the test after the lock would miss a payment.
 	t.batch.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
+	t.plans.expire(t.batch)
 	t.scan("Settings", []any{millis(l.lock), millis(l.statement), millis(l.idle), !l.free}, &t.paused)
 	if l.unsorted {
 		t.batch.Queue("SET LOCAL enable_sort = off")
@@ -75,6 +77,9 @@ func (s *Store) transact(ctx context.Context, l limits, do func(*tx) error) erro
 		t.batch = new(pgx.Batch)
 		t.batch.Queue("ROLLBACK")
 		_ = t.flush(ctx)
+	}
+	if t.plans != nil && outdated(err) {
+		_ = t.conn.Close(ctx)
 	}
 	return err
 }
@@ -148,6 +153,9 @@ func (t *tx) flush(ctx context.Context) error {
 	defer cancel()
 	batch := t.batch
 	t.batch = new(pgx.Batch)
+	if err := t.plans.prepare(ctx, t.conn, batch); err != nil {
+		return err
+	}
 	return t.conn.SendBatch(ctx, batch).Close()
 }
 
