@@ -21,7 +21,7 @@ func drainPeer(j job, p peer) func(*rig) {
 		r.exec("CHECKPOINT")
 		stop, began := start(), time.Now()
 		r.await("the peer is done", 100*time.Millisecond, func() bool {
-			return time.Since(began) > peerTime || r.number("SELECT last_value FROM outbox_seq_seq") >= float64(j.orders)
+			return time.Since(began) > peerTime || r.number("SELECT last_value FROM outbox_seq_seq") >= float64(j.overdue())
 		})
 		stop()
 		r.await("its last statements end", 10*time.Millisecond, func() bool {
@@ -40,11 +40,7 @@ func drainLapse(j job, d deployment) func(*rig) {
 		d.config += j.mapping()
 		workers := r.deploy(d)
 		r.exec("CHECKPOINT")
-		due := time.Now().Add(500*time.Millisecond + time.Duration(j.orders)*leadPerOrder(d))
-		for i := range all {
-			all[i].at = due
-		}
-		r.queue(all)
+		due := r.queueTogether(all, leadPerOrder(d))
 
 		time.Sleep(time.Until(due) - 20*time.Millisecond)
 		pids := map[string][]int{"PostgreSQL": {r.stack.Postgres.PID()}, "queue Redis": {r.stack.Queue.PID()}}
@@ -55,13 +51,51 @@ func drainLapse(j job, d deployment) func(*rig) {
 			pids["workers"] = append(pids["workers"], worker.PID())
 		}
 		before := cpuOf(pids)
-		took := r.awaitAnnounced(j.orders, 4*time.Millisecond).Sub(due)
+		took := r.awaitAnnounced(j.overdue(), 4*time.Millisecond).Sub(due)
 		for part, used := range cpuOf(pids) {
 			r.record(part+" µs", float64((used-before[part]).Microseconds())/float64(j.orders))
 		}
-		r.record("orders/s", float64(j.orders)/took.Seconds())
+		r.record("orders/s", float64(j.overdue())/took.Seconds())
 		r.record("MiB", peakMiB(workers[0].PID()))
+		r.record("unsent ms", r.number("SELECT 1000 * extract(epoch FROM max(sent_at - at)) FROM lapse.history"))
+		r.auditLapse(j.overdue())
+	}
+}
+
+// queueTogether queues the orders for one moment, and returns it.
+func (r *rig) queueTogether(all []order, leadPerOrder time.Duration) time.Time {
+	due := time.Now().Add(500*time.Millisecond + time.Duration(len(all))*leadPerOrder)
+	for i := range all {
+		all[i].at = due
+	}
+	r.queue(all)
+	return due
+}
+
+// drainSwept has no events, so its time includes finding and queueing the orders.
+func drainSwept(j job) func(*rig) {
+	return func(r *rig) {
+		r.load(j)
+		r.deploy(deployment{config: j.mapping()})
+		r.exec("CHECKPOINT")
+		r.exec("UPDATE lapse.settings SET first_start = 'epoch'")
+		start := time.Now()
+		check(r.fleet().SweepNow(r.ctx))
+		r.record("orders/s", float64(j.orders)/r.awaitAnnounced(j.orders, 4*time.Millisecond).Sub(start).Seconds())
 		r.auditLapse(j.orders)
+	}
+}
+
+// drainLedger has no shop's tables, and so no stock to give back.
+func drainLedger(n int) func(*rig) {
+	return func(r *rig) {
+		r.deploy(deployment{})
+		all := waiting(n)
+		due := r.queueTogether(all, 40*time.Microsecond)
+		time.Sleep(time.Until(due))
+		r.record("orders/s", float64(n)/r.awaitAnnounced(n, 4*time.Millisecond).Sub(due).Seconds())
+		r.auditAnnounced(n)
+		r.expectRows(r.number("SELECT count(*) FROM lapse.ledger WHERE status = 'cancelled'"), all)
 	}
 }
 

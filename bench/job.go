@@ -20,19 +20,38 @@ type job struct {
 	settled int
 	// stale leaves the planner with the statistics of empty tables.
 	stale bool
+	// lived is a table as shops have them: text IDs, wide rows, more indexes, and
+	// four in five of the orders paid before they are looked at.
+	lived bool
+	// watched gives Lapse a `paid`, so that it looks out for late money.
+	watched bool
+}
+
+// overdue is how many of the orders are to be cancelled.
+func (j job) overdue() int {
+	if j.lived {
+		return j.orders / 5
+	}
+	return j.orders
 }
 
 // id is the SQL for the ID of order number n.
 func (j job) id(n string) string {
-	if j.uuid {
+	switch {
+	case j.uuid:
 		return "md5(" + n + "::text)::uuid"
+	case j.lived:
+		return "'ORD-2027-' || lpad(" + n + "::text, 8, '0')"
 	}
 	return n + "::bigint"
 }
 
 func (j job) idType() string {
-	if j.uuid {
+	switch {
+	case j.uuid:
 		return "uuid"
+	case j.lived:
+		return "text"
 	}
 	return "bigint"
 }
@@ -67,6 +86,14 @@ func (j job) schema() []string {
 	if j.payments {
 		sql = append(sql, "INSERT INTO payments SELECT "+j.id("(-n)")+" FROM "+numbers)
 	}
+	if j.lived {
+		sql = append(sql, `
+			UPDATE orders SET status = 'paid' WHERE right(id, 1) NOT IN ('0', '5');
+			ALTER TABLE orders ADD customer integer DEFAULT random() * 1e5, ADD address text DEFAULT repeat(md5(random()::text), 10);
+			CREATE INDEX ON orders (customer);
+			CREATE INDEX ON orders (status, due);
+			CLUSTER orders USING orders_pkey`)
+	}
 	if !j.stale {
 		sql = append(sql, "VACUUM ANALYZE")
 	}
@@ -88,6 +115,10 @@ func (j job) mapping() string {
 	if j.then {
 		then = `"UPDATE coupons SET order_id = NULL WHERE order_id = $1", "INSERT INTO order_log VALUES ($1, 'timed out')"`
 	}
+	paid := ""
+	if j.watched {
+		paid = `paid = "o.status = 'paid'"`
+	}
 	return fmt.Sprintf(`
 		[orders.table]
 		name = "orders"
@@ -97,12 +128,13 @@ func (j job) mapping() string {
 		deadline = "o.due"
 		cancel = %q
 		then = [%s]
+		%s
 		[[orders.table.release]]
 		table = "stock"
 		key = "sku"
 		column = "available"
 		amounts = "SELECT sku, quantity FROM lines WHERE order_id = ANY($1)"
-		`, j.unpaid(), cancel, then)
+		`, j.unpaid(), cancel, then, paid)
 }
 
 // perOrder is the job at its best for a peer: one statement, so one round trip.
@@ -123,7 +155,7 @@ func (j job) audit() string {
 	sql := `SELECT (SELECT count(*) FROM stock LEFT JOIN (
 			SELECT sku, sum(quantity) AS back FROM lines JOIN orders ON id = order_id WHERE status = 'cancelled' GROUP BY sku
 		) b USING (sku) WHERE available <> coalesce(back, 0))
-		+ abs((SELECT count(*) FROM orders WHERE status = 'paid') - ` + fmt.Sprint(j.settled) + ")"
+		+ abs((SELECT count(*) FROM orders WHERE status = 'paid') - ` + fmt.Sprint(j.settled+j.orders-j.overdue()) + ")"
 	if j.then {
 		sql += `+ (SELECT count(*) FROM coupons JOIN orders ON id = order_id WHERE status = 'cancelled')
 			+ abs((SELECT count(*) FROM order_log) - (SELECT count(*) FROM orders WHERE status = 'cancelled'))`

@@ -87,9 +87,15 @@ func (r *rig) awaitAnnounced(n int, every time.Duration) time.Time {
 	return r.await("all are announced", every, func() bool { return must(r.rdb.XLen(r.ctx, ns.Outcomes()).Result()) >= int64(n) })
 }
 
-// auditLapse checks that each of n orders was cancelled and announced once, and
-// none early. It returns how late each announcement reached the stream, in ms.
+// auditLapse checks the shop's books, and then the announcements.
 func (r *rig) auditLapse(n int) (lateness []float64) {
+	r.audit(r.number("SELECT sum(size) FROM lapse.history"))
+	return r.auditAnnounced(n)
+}
+
+// auditAnnounced checks that each of n orders was announced once, and none
+// cancelled early. It returns how late each announcement reached the stream, in ms.
+func (r *rig) auditAnnounced(n int) (lateness []float64) {
 	seen := make(map[orders.ID]bool, n)
 	for from := "-"; ; {
 		entries := must(r.rdb.XRangeN(r.ctx, ns.Outcomes(), from, "+", 10_000).Result())
@@ -112,6 +118,5 @@ func (r *rig) auditLapse(n int) (lateness []float64) {
 	if len(seen) != n {
 		check(fmt.Errorf("%d of %d orders were announced", len(seen), n))
 	}
-	r.audit(r.number("SELECT sum(size) FROM lapse.history"))
 	return lateness
 }

@@ -40,6 +40,7 @@ func trials() (all []trial) {
 	}{
 		{"drain", base, 4}, {"hot", job{orders: n, hot: true}, 4}, {"then", job{orders: n, then: true}, 1},
 		{"uuid", job{orders: n, uuid: true}, 1}, {"payments", job{orders: n, payments: true}, 1},
+		{"lived", job{orders: n, lived: true}, 1},
 	} {
 		add(variant.name+"/Lapse", drainLapse(variant.job, deployment{}))
 		for _, p := range peers[:variant.peers] {
@@ -53,6 +54,9 @@ func trials() (all []trial) {
 	add("traced/1%", drainTraced(base, "0.01"))
 	add("traced/100%", drainTraced(base, "1"))
 	add("hook/Lapse", drainConfirmed(base))
+	add("watched/Lapse", drainLapse(job{orders: n, watched: true}, deployment{}))
+	add("swept/Lapse", drainSwept(base))
+	add("ledger/drain", drainLedger(n))
 	add("scale/stale", drainLapse(job{orders: n, stale: true}, deployment{}))
 	add("scale/million", drainLapse(job{orders: 10 * n}, deployment{}))
 	add("scale/settled", drainLapse(job{orders: n, settled: 100 * n}, deployment{}))
@@ -69,7 +73,7 @@ func trials() (all []trial) {
 	add("batch/Lapse", publishBatches)
 	add("batch/River", insertBatchesInRiver)
 	add("intake/Lapse", intake(false))
-	add("ledger/Lapse", intake(true))
+	add("ledger/intake", intake(true))
 	add("subscribe/1 subscriber", stockSubscribers(1))
 	add("subscribe/16 subscribers", stockSubscribers(16))
 	add("api/Lapse", postSingly)

@@ -96,6 +96,10 @@ func (rs results) writeTable(out io.Writer) {
 	speed("With uuid IDs", "uuid/Lapse", "uuid/", 8)
 	speed("With a payments table", "payments/Lapse", "payments/", 8)
 	speed("With a hook that takes 50 ms", "hook/Lapse", "drain/River", 3)
+	speed("On a lived-in table, four in five paid", "lived/Lapse", "lived/", 0)
+	speed("With `paid`, watching for late money", "watched/Lapse", "drain/", 0)
+	speed("With no events, found by the sweep", "swept/Lapse", "drain/", 0)
+	variant("In ledger mode, with no stock", "ledger/drain", 0)
 	variant("1 million orders", "scale/million", 0.8)
 	variant("Among 10 million settled rows", "scale/settled", 0.8)
 	variant("With the statistics of empty tables", "scale/stale", 0)
@@ -106,6 +110,7 @@ func (rs results) writeTable(out io.Writer) {
 		ratio(w[0], rs.median(w[1], "orders/s"), "the best count", max(plain, several), 0.85)
 	}
 
+	limit("Longest wait for an announcement, draining 1 million", "scale/million", "unsent ms", " ms", "", -1)
 	limit("Lateness at 1,000/s, median", "late/Lapse", "p50 ms", " ms", peers("late/", "p50 ms"), -1)
 	limit("Lateness at 1,000/s, p99", "late/Lapse", "p99 ms", " ms", peers("late/", "p99 ms"), 10)
 	limit("The same, to the announcement", "late/Lapse", "announced p99 ms", " ms", "", -1)
@@ -116,7 +121,7 @@ func (rs results) writeTable(out io.Writer) {
 	speed("`producer`, 64 goroutines, one event each", "single/Lapse", "single/", 2)
 	speed("`producer`, batches of 1,000", "batch/Lapse", "batch/", 5)
 	speed("Intake, stream to queue", "intake/Lapse", "subscribe/", 5)
-	speed("Ledger intake, stream to PostgreSQL", "ledger/Lapse", "subscribe/", 3)
+	speed("Ledger intake, stream to PostgreSQL", "ledger/intake", "subscribe/", 3)
 	speed("HTTP API, 64 clients, one order each", "api/Lapse", "single/River", 1)
 
 	asynq := rs.median("single/asynq", "bytes")
