@@ -43,22 +43,13 @@ func (w *Worker) confirm(ctx context.Context, verdicts []*orders.Verdict, t *tim
 	if _, err := w.catchUp(ctx); err != nil {
 		return nil, err
 	}
-	found, err := w.store.Inspect(ctx, idsOf(verdicts))
-	if err != nil {
+	overdue, err := w.sift(ctx, verdicts)
+	if len(overdue) == 0 {
 		return nil, err
 	}
-	var overdue []*orders.Verdict
-	var questions []orders.Question
-	for i, v := range found {
-		if v.Standing != orders.Overdue {
-			*verdicts[i] = v
-			continue
-		}
-		overdue = append(overdue, verdicts[i])
-		questions = append(questions, orders.Question{OrderID: v.ID, Deadline: v.Deadline.UTC()})
-	}
-	if len(questions) == 0 {
-		return nil, nil
+	questions := make([]orders.Question, len(overdue))
+	for i, v := range overdue {
+		questions[i] = orders.Question{OrderID: v.ID, Deadline: v.Deadline.UTC()}
 	}
 	if w.paused.Load() { // the hook may do the cancelling, where the store cannot stop it
 		return nil, orders.ErrPaused

@@ -1,7 +1,6 @@
 package consumer
 
 import (
-	"context"
 	"errors"
 	"math/rand/v2"
 	"slices"
@@ -142,7 +141,7 @@ func (w *Worker) deal(leases []delayqueue.Lease) {
 	}
 
 	ctx, t := w.traceTimeouts(w.working, leases)
-	verdicts, err := w.lockAndDecide(ctx, leases, t)
+	verdicts, err := w.decide(ctx, leases, t)
 	cancelled := w.meters.decided(ctx, verdicts, w.terms.Grace)
 	if cancelled > 0 {
 		w.unsent.raise()
@@ -157,69 +156,4 @@ func (w *Worker) deal(leases []delayqueue.Lease) {
 		w.complain(ctx, "cancel orders", err)
 		stream.Sleep(w.stopping, busyDelay)
 	}
-}
-
-// lockAndDecide returns a verdict per lease. After an error, some have no standing.
-func (w *Worker) lockAndDecide(ctx context.Context, leases []delayqueue.Lease, t *timeouts) ([]orders.Verdict, error) {
-	verdicts, keys := make([]orders.Verdict, len(leases)), make([]string, len(leases))
-	for i, l := range leases {
-		verdicts[i].ID = orders.ID(l.ID)
-		keys[i] = w.terms.Namespace.Lock(verdicts[i].ID)
-	}
-	if err := w.Ready(); err != nil && !errors.Is(err, errStopping) {
-		return verdicts, err
-	}
-
-	held, err := w.locker.TryEach(ctx, keys...)
-	t.locked = time.Now()
-	if err != nil {
-		w.meters.locked(ctx, 0, 0, len(keys))
-		return verdicts, err
-	}
-	defer held.Unlock(ctx) //nolint:errcheck // a lock that is not released ends with its lease
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(held.Context(), cancel)()
-
-	got := held.Keys()
-	w.meters.locked(ctx, len(got), len(keys)-len(got), 0)
-	ours := make([]*orders.Verdict, 0, len(got))
-	for i, key := range keys {
-		if len(ours) < len(got) && got[len(ours)] == key {
-			ours = append(ours, &verdicts[i])
-		} else {
-			verdicts[i].Standing = orders.Busy
-		}
-	}
-	if w.cfg.Confirm != nil && len(ours) > 0 {
-		if ours, err = w.confirm(ctx, ours, t); err != nil {
-			return verdicts, err
-		}
-	}
-	return verdicts, w.cancel(ctx, ours, t)
-}
-
-func (w *Worker) cancel(ctx context.Context, verdicts []*orders.Verdict, t *timeouts) error {
-	if len(verdicts) == 0 {
-		return nil
-	}
-	dueBy, err := w.catchUp(ctx)
-	if err != nil {
-		return err
-	}
-	t.judging = time.Now()
-	found, err := w.store.Cancel(ctx, orders.Batch{IDs: idsOf(verdicts), DueBy: dueBy, Traceparents: t.traceparents})
-	t.judged = time.Now()
-	for i, v := range found {
-		*verdicts[i] = v
-	}
-	return err
-}
-
-func idsOf(verdicts []*orders.Verdict) []orders.ID {
-	ids := make([]orders.ID, len(verdicts))
-	for i, v := range verdicts {
-		ids[i] = v.ID
-	}
-	return ids
 }

@@ -135,21 +135,34 @@ func (t *timeouts) context(ctx context.Context, place int) context.Context {
 	return ctx
 }
 
+// sifted ends the traces of the orders that were decided without a lock.
+func (t *timeouts) sifted(verdicts []orders.Verdict) {
+	unlocked := timeouts{w: t.w, batch: t.batch, judging: t.began, judged: time.Now()}
+	for place, span := range t.sampled {
+		if v := &verdicts[place]; v.Standing != "" {
+			unlocked.write(span, v, nil)
+			delete(t.sampled, place)
+		}
+	}
+	t.began = unlocked.judged
+}
+
 func (t *timeouts) end(verdicts []orders.Verdict, batchErr error) {
 	if errors.Is(batchErr, orders.ErrPaused) {
 		batchErr = nil
 	}
 	for place, span := range t.sampled {
-		// A look that came too soon is not the timeout. Its span is never ended,
-		// and so never exported.
-		if v := &verdicts[place]; v.Standing != orders.Later && v.Standing != orders.Unknown {
-			t.write(span, v, batchErr)
-		}
+		t.write(span, &verdicts[place], batchErr)
 	}
 	end(t.batch, batchErr)
 }
 
 func (t *timeouts) write(root trace.Span, v *orders.Verdict, err error) {
+	// A look that came too soon is not the timeout. Its span is never ended,
+	// and so never exported.
+	if v.Standing == orders.Later || v.Standing == orders.Unknown {
+		return
+	}
 	if v.Standing != "" {
 		err = v.Err
 	}

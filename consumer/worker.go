@@ -39,6 +39,7 @@ type Worker struct {
 	tracer trace.Tracer
 
 	clock          clock
+	sieve          sieve
 	health         health
 	paused         atomic.Bool
 	fleetSize      atomic.Int64

@@ -1,0 +1,88 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/lapse/lapse/delayqueue"
+	"github.com/lapse/lapse/orders"
+)
+
+// decide returns a verdict per lease. After an error, some have no standing.
+func (w *Worker) decide(ctx context.Context, leases []delayqueue.Lease, t *timeouts) (verdicts []orders.Verdict, err error) {
+	verdicts, open := make([]orders.Verdict, len(leases)), make([]*orders.Verdict, len(leases))
+	for i, l := range leases {
+		verdicts[i].ID, open[i] = orders.ID(l.ID), &verdicts[i]
+	}
+	if err := w.Ready(); err != nil && !errors.Is(err, errStopping) {
+		return verdicts, err
+	}
+	defer w.sieve.learn(verdicts)
+	if w.sieve.pays() {
+		open, err = w.sift(ctx, open)
+		if t.sifted(verdicts); len(open) == 0 {
+			return verdicts, err
+		}
+	}
+	return verdicts, w.lockAndCancel(ctx, open, t)
+}
+
+func (w *Worker) lockAndCancel(ctx context.Context, verdicts []*orders.Verdict, t *timeouts) error {
+	keys := make([]string, len(verdicts))
+	for i, v := range verdicts {
+		keys[i] = w.terms.Namespace.Lock(v.ID)
+	}
+	held, err := w.locker.TryEach(ctx, keys...)
+	t.locked = time.Now()
+	if err != nil {
+		w.meters.locked(ctx, 0, 0, len(keys))
+		return err
+	}
+	defer held.Unlock(ctx) //nolint:errcheck // a lock that is not released ends with its lease
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(held.Context(), cancel)()
+
+	got := held.Keys()
+	w.meters.locked(ctx, len(got), len(keys)-len(got), 0)
+	ours := make([]*orders.Verdict, 0, len(got))
+	for i, key := range keys {
+		if len(ours) < len(got) && got[len(ours)] == key {
+			ours = append(ours, verdicts[i])
+		} else {
+			verdicts[i].Standing = orders.Busy
+		}
+	}
+	if w.cfg.Confirm != nil && len(ours) > 0 {
+		if ours, err = w.confirm(ctx, ours, t); err != nil {
+			return err
+		}
+	}
+	return w.cancel(ctx, ours, t)
+}
+
+func (w *Worker) cancel(ctx context.Context, verdicts []*orders.Verdict, t *timeouts) error {
+	if len(verdicts) == 0 {
+		return nil
+	}
+	dueBy, err := w.catchUp(ctx)
+	if err != nil {
+		return err
+	}
+	t.judging = time.Now()
+	found, err := w.store.Cancel(ctx, orders.Batch{IDs: idsOf(verdicts), DueBy: dueBy, Traceparents: t.traceparents})
+	t.judged = time.Now()
+	for i, v := range found {
+		*verdicts[i] = v
+	}
+	return err
+}
+
+func idsOf(verdicts []*orders.Verdict) []orders.ID {
+	ids := make([]orders.ID, len(verdicts))
+	for i, v := range verdicts {
+		ids[i] = v.ID
+	}
+	return ids
+}
