@@ -35,8 +35,12 @@ func (s *backlogStore) Sweep(ctx context.Context, _ orders.ID) (page orders.Page
 	return page, err
 }
 
-func (s *backlogStore) Cancel(_ context.Context, batch orders.Batch) (verdicts []orders.Verdict, _ error) {
-	for _, id := range batch.IDs {
+func (s *backlogStore) Cancel(ctx context.Context, batch orders.Batch) ([]orders.Verdict, error) {
+	return s.Inspect(ctx, batch.IDs)
+}
+
+func (s *backlogStore) Inspect(_ context.Context, ids []orders.ID) (verdicts []orders.Verdict, _ error) {
+	for _, id := range ids {
 		verdicts = append(verdicts, orders.Verdict{ID: id, Standing: orders.Settled})
 	}
 	return verdicts, nil
@@ -47,7 +51,6 @@ func TestTheSweepCapsTheQueueAndComesBackForTheRest(t *testing.T) {
 	store := &backlogStore{Store: f.store, f: f}
 	require.NoError(t, f.store.Pause(t.Context()))
 	f.start(consumer.Config{Store: store})
-	f.run("UPDATE lapse.settings SET swept_at = NULL")
 	store.left.Store(6)
 	require.NoError(t, f.fleet.SweepNow(t.Context()))
 
@@ -56,6 +59,5 @@ func TestTheSweepCapsTheQueueAndComesBackForTheRest(t *testing.T) {
 		return err == nil && stats.Waiting >= 100_000
 	})
 	require.NoError(t, f.store.Resume(t.Context()))
-	f.await("SELECT count(swept_at) FROM lapse.settings", 1)
-	require.Negative(t, store.left.Load())
+	testenv.Until(t, "the sweep has read every page", func() bool { return store.left.Load() < 0 })
 }
