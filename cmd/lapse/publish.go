@@ -8,11 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"log/slog"
 	"os"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/term"
 
 	"github.com/lapse/lapse/internal/config"
@@ -136,23 +138,49 @@ func (c publishCmd) publish(ctx context.Context, options eventfile.Options, send
 	return nil
 }
 
+// sendAll reads each batch while the one before it is sent.
 func sendAll(ctx context.Context, options eventfile.Options, text io.Reader, send sender) (sent int, err error) {
-	batch := make([]orders.Event, 0, publishBatch)
-	for event, err := range options.Read(text) {
+	batches := make(chan []orders.Event, 1)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer close(batches)
+		return readBatches(ctx, options.Read(text), batches)
+	})
+	group.Go(func() error {
+		for batch := range batches {
+			if err := send(ctx, batch...); err != nil {
+				return err
+			}
+			sent += len(batch)
+		}
+		return nil
+	})
+	err = group.Wait()
+	return sent, err
+}
+
+func readBatches(ctx context.Context, events iter.Seq2[orders.Event, error], batches chan<- []orders.Event) error {
+	var batch []orders.Event
+	pass := func() error {
+		select {
+		case batches <- batch:
+			batch = make([]orders.Event, 0, publishBatch)
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	for event, err := range events {
 		if err != nil {
-			return sent, fmt.Errorf("the file has changed since it was checked: %w", err)
+			return fmt.Errorf("the file has changed since it was checked: %w", err)
 		}
 		if batch = append(batch, event); len(batch) == publishBatch {
-			if err := send(ctx, batch...); err != nil {
-				return sent, err
+			if err := pass(); err != nil {
+				return err
 			}
-			sent, batch = sent+len(batch), batch[:0]
 		}
 	}
-	if err := send(ctx, batch...); err != nil {
-		return sent, err
-	}
-	return sent + len(batch), nil
+	return pass()
 }
 
 func printEvents(ctx context.Context, events ...orders.Event) error {

@@ -123,7 +123,8 @@ func TypeOf(name string) (orders.Type, bool) {
 // plain makes "Order ID", "order_id" and "orderId" one name.
 func plain(name string) string {
 	return strings.Map(func(r rune) rune {
-		if strings.ContainsRune(" _-.\t\r\n\u00a0\ufeff", r) {
+		switch r {
+		case ' ', '_', '-', '.', '\t', '\r', '\n', '\u00a0', '\ufeff':
 			return -1
 		}
 		return r

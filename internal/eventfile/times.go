@@ -41,9 +41,16 @@ const (
 var timestamp = regexp.MustCompile(`^(\d{1,4}|[A-Za-z]{3,9})[-/. ] ?(\d\d?|[A-Za-z]{3,9})[-/., ] ?(\d{1,4})` +
 	`(?:(?:[Tt]|,?\pZ+)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\pZ*([AaPp][Mm])?\pZ*(\S*))?$`)
 
+const postgresTime = time.DateTime + "Z07"
+
 // respell writes a deadline as RFC 3339.
 func (o Options) respell(text string) (string, error) {
-	t, err := time.Parse(time.RFC3339, text)
+	// The two spellings that programs write are spared the regular expression.
+	layout := time.RFC3339
+	if strings.Contains(text, " ") {
+		layout = postgresTime
+	}
+	t, err := time.Parse(layout, text)
 	if err != nil {
 		t, err = o.parseTime(text)
 	}

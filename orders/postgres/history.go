@@ -30,10 +30,11 @@ func (e *entry) columns() []any {
 	return []any{&e.id, &e.kind, &e.at, &e.orderIDs, &e.deadlines, &e.traceparents}
 }
 
-func (e *entry) appendOutcomes(all []orders.Outcome) []orders.Outcome {
-	all = slices.Grow(all, len(e.orderIDs))
-	for i, id := range e.orderIDs {
-		outcome := orders.Outcome{ID: eventID(e.id, i), Type: e.kind, OrderID: orders.ID(id), At: e.at.UTC(), Deadline: e.deadlines[i].UTC()}
+// appendOutcomes appends the entry's outcomes from one index up to another.
+func (e *entry) appendOutcomes(all []orders.Outcome, from, to int) []orders.Outcome {
+	all = slices.Grow(all, to-from)
+	for i := from; i < to; i++ {
+		outcome := orders.Outcome{ID: eventID(e.id, i), Type: e.kind, OrderID: orders.ID(e.orderIDs[i]), At: e.at.UTC(), Deadline: e.deadlines[i].UTC()}
 		if e.traceparents != nil {
 			outcome.Traceparent = e.traceparents[i]
 		}
@@ -60,7 +61,7 @@ func (s *Store) Relay(ctx context.Context, send func(context.Context, []orders.O
 		var entries int
 		var outcomes []orders.Outcome
 		t.each("Unsent", []any{relaySize, relayEntries}, e.columns(), func() {
-			entries, outcomes = entries+1, e.appendOutcomes(outcomes)
+			entries, outcomes = entries+1, e.appendOutcomes(outcomes, 0, len(e.orderIDs))
 		})
 		if err := t.flush(ctx); err != nil || entries == 0 {
 			return err
@@ -100,11 +101,10 @@ func (s *Store) Outcomes(ctx context.Context, after int64, limit int) (page []or
 		var e entry
 		var last int64
 		t.each("Outcomes", []any{after, limit}, append(e.columns(), &last), func() {
-			for i, outcome := range e.appendOutcomes(nil) {
-				if position := last - int64(len(e.orderIDs)-1-i); position > after && len(page) < limit {
-					page, next = append(page, outcome), position
-				}
-			}
+			before := last - int64(len(e.orderIDs))
+			from := int(max(after-before, 0))
+			to := min(len(e.orderIDs), from+limit-len(page))
+			page, next = e.appendOutcomes(page, from, to), before+int64(to)
 		})
 		return nil
 	})

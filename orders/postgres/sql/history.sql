@@ -61,8 +61,8 @@ SELECT positions FROM {{.Schema}}.settings
 {{/* The rows that hold the $2 outcomes after position $1. */}}
 {{define "Outcomes"}}
 SELECT {{template "entry"}}, position FROM (
-    SELECT *, coalesce(sum(least(size, position - $1)) OVER (ORDER BY position ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW), 0) AS before
-    FROM (SELECT * FROM {{.Schema}}.history WHERE position > $1 ORDER BY position LIMIT $2) h
+    SELECT *, sum(unread) OVER (ORDER BY position) - unread AS before
+    FROM (SELECT *, least(size, position - $1) AS unread FROM {{.Schema}}.history WHERE position > $1 ORDER BY position LIMIT $2) h
 ) h WHERE before < $2 ORDER BY position
 {{end}}
 
