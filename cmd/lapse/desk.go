@@ -8,6 +8,7 @@ import (
 
 	"github.com/lapse/lapse/internal/config"
 	"github.com/lapse/lapse/internal/oncall"
+	"github.com/lapse/lapse/internal/printable"
 )
 
 const maxListed = 100_000
@@ -32,7 +33,7 @@ func (r reporting) report(ctx context.Context, cfg config.Config, ask func(*onca
 
 	switch report, err := ask(desk); {
 	case err != nil:
-		return errors.New(oncall.Printable(err.Error())) // it may quote an order's row
+		return errors.New(printable.Text(err.Error())) // it may quote an order's row
 	case r.JSON:
 		return oncall.WriteJSON(os.Stdout, report)
 	default:

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/lapse/lapse/internal/oncall"
+	"github.com/lapse/lapse/internal/printable"
 	"github.com/lapse/lapse/orders"
 	"github.com/lapse/lapse/orders/postgres"
 )
@@ -32,7 +33,7 @@ var files embed.FS
 
 var page = template.Must(template.New("page.html").Funcs(template.FuncMap{
 	"number": oncall.Number, "count": oncall.Count, "span": oncall.Span, "relative": oncall.Relative, "clock": clock,
-	"printable": oncall.Printable, "split": strings.Split,
+	"printable": printable.Text, "split": strings.Split,
 	"odd": func(n int) bool { return n%2 == 1 },
 }).ParseFS(files, "page/*.html"))
 

@@ -9,10 +9,10 @@ import (
 	"io"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/lapse/lapse/consumer"
 	"github.com/lapse/lapse/internal/config"
+	"github.com/lapse/lapse/internal/printable"
 )
 
 // tolerableSkew is how far a server's clock may be from this machine's.
@@ -42,8 +42,7 @@ type checkup struct {
 
 // line keeps a finding on one line, and what a server said from steering the terminal.
 func (c *checkup) line(level, topic, text string) {
-	words := strings.FieldsFunc(text, unicode.IsControl)
-	fmt.Fprintf(c.out, "%-5s  %-9s  %s\n", level, topic, strings.Join(words, " "))
+	fmt.Fprintf(c.out, "%-5s  %-9s  %s\n", level, topic, printable.Text(strings.Join(strings.Fields(text), " ")))
 }
 
 func (c *checkup) ok(topic, format string, args ...any) {

@@ -13,6 +13,8 @@ import (
 	"github.com/lapse/lapse/consumer"
 	"github.com/lapse/lapse/delayqueue"
 	"github.com/lapse/lapse/internal/oncall"
+	"github.com/lapse/lapse/orders"
+	"github.com/lapse/lapse/orders/postgres"
 )
 
 const million = 1_000_000
@@ -54,13 +56,18 @@ func BenchmarkAMillion(b *testing.B) {
 }
 
 func (d *deployment) fill(batch int) {
-	d.exec(`INSERT INTO orders (id, due, status) SELECT n, now() + interval '3 hours', CASE WHEN n <= $1 THEN 'cancelled' ELSE 'open' END
+	d.exec(`INSERT INTO orders (id, due) SELECT n, now() + CASE WHEN n <= $1 THEN interval '0' ELSE '3 hours' END
 		FROM generate_series(1, 2 * $1) n`, million)
-	d.exec(`INSERT INTO lapse.history (type, at, sent_at, size, order_ids, deadlines)
-		SELECT 'order.cancelled', at, at, $2, ARRAY(SELECT generate_series(n, n + $2 - 1)::text), array_fill(at - interval '5 ms', ARRAY[$2::integer])
-		FROM generate_series(1, $1, $2) n, LATERAL (SELECT now() - interval '1 day' * (1 - n::float / $1) AS at) t`, million, batch)
-	d.exec("INSERT INTO lapse.history_orders (seq, watched, order_id) SELECT seq, false, unnest(order_ids) FROM lapse.history")
-	d.exec("ANALYZE")
+	if batch == 1 {
+		d.exec("UPDATE orders SET status = 'cancelled' WHERE due <= now()")
+		d.exec(`INSERT INTO lapse.history (type, size, order_ids, deadlines)
+			SELECT 'order.cancelled', 1, ARRAY[n::text], ARRAY[now()] FROM generate_series(1, $1) n`, million)
+		d.exec("INSERT INTO lapse.history_orders (seq, watched, order_id) SELECT seq, false, unnest(order_ids) FROM lapse.history")
+	} else {
+		d.cancelInBatches(batch)
+	}
+	d.exec("UPDATE lapse.history SET sent_at = now(), at = now() - interval '1 day' * (1 - seq::float * $1 / $2)", batch, million)
+	d.exec("VACUUM ANALYZE")
 
 	fleet, err := consumer.NewFleet(d.rdb, ns)
 	require.NoError(d, err)
@@ -71,4 +78,20 @@ func (d *deployment) fill(batch int) {
 	}
 	_, err = fleet.Queue.Schedule(d.Context(), items...)
 	require.NoError(d, err)
+}
+
+// cancelInBatches uses no `paid`, so that history gets filters in place of an index.
+func (d *deployment) cancelInBatches(size int) {
+	store, err := postgres.Open(d.Context(), d.db, postgres.Config{Mapping: &postgres.Mapping{
+		Table: "orders", ID: "id", Unpaid: "o.status = 'open'", Deadline: "o.due", Cancel: "status = 'cancelled'",
+	}})
+	require.NoError(d, err)
+	ids := make([]orders.ID, million)
+	for i := range ids {
+		ids[i] = orders.ID(strconv.Itoa(1 + i))
+	}
+	for ids := range slices.Chunk(ids, size) {
+		_, err := store.Cancel(d.Context(), orders.Batch{IDs: ids})
+		require.NoError(d, err)
+	}
 }

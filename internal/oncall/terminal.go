@@ -9,6 +9,8 @@ import (
 	"text/tabwriter"
 	"unicode"
 	"unicode/utf16"
+
+	"github.com/lapse/lapse/internal/printable"
 )
 
 // Report is an answer that can be shown as rows of text, or as JSON.
@@ -23,7 +25,7 @@ func WriteText(out io.Writer, report Report) error {
 	for _, row := range report.Rows() {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			cells[i] = Printable(cell)
+			cells[i] = printable.Text(cell)
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}

@@ -2,10 +2,8 @@ package oncall
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -44,20 +42,6 @@ func Relative(t, now time.Time) string {
 		return "in " + Span(t.Sub(now))
 	}
 	return Span(now.Sub(t)) + " ago"
-}
-
-// Printable spells out the characters that would steer a terminal, break a
-// line, or change the direction of the text around them.
-func Printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		}
-	}
-	return out.String()
 }
 
 func stamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }

@@ -17,7 +17,3 @@ func TestSpan(t *testing.T) {
 		assert.Equal(t, want, oncall.Span(d))
 	}
 }
-
-func TestPrintable(t *testing.T) {
-	assert.Equal(t, `订单 é\x1b[0m\t\n\u009b\u202e`+"\uFFFD", oncall.Printable("订单 é\x1b[0m\t\n\u009b\u202e\xff"))
-}

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/lapse/lapse/internal/printable"
 )
 
 // ErrUnanswered is matched by the error that names the flags still needed.
@@ -68,7 +70,7 @@ func (p *proposer) settle(q question) bool {
 	if q.proposal != "" {
 		text += " Perhaps: " + q.flag + " " + shellWord(q.proposal)
 	}
-	p.open = append(p.open, printable("  "+q.flag+": "+text))
+	p.open = append(p.open, printable.Text("  "+q.flag+": "+text))
 	return false
 }
 
@@ -78,7 +80,7 @@ func (p *proposer) tell(format string, args ...any) {
 		text = rest
 		fmt.Fprintln(p.out)
 	}
-	fmt.Fprintln(p.out, printable(text))
+	fmt.Fprintln(p.out, printable.Text(text))
 }
 
 // unsettled is the error for every question that settle could not answer.
@@ -99,25 +101,15 @@ func choice[T hasName](q question, all, likely []T, into *T) question {
 	q.take = func(answer string) error {
 		switch called := where(all, func(item T) bool { return item.names().isCalled(answer) }); len(called) {
 		case 0:
-			return fmt.Errorf("%q is not one of: %s", answer, printable(strings.Join(spell(all[:min(len(all), 60)]), ", ")))
+			return fmt.Errorf("%q is not one of: %s", answer, printable.Text(strings.Join(spell(all[:min(len(all), 60)]), ", ")))
 		case 1:
 			*into = called[0]
 			return nil
 		default:
-			return fmt.Errorf("%q could be %s", answer, printable(strings.Join(spell(called), " or ")))
+			return fmt.Errorf("%q could be %s", answer, printable.Text(strings.Join(spell(called), " or ")))
 		}
 	}
 	return q
-}
-
-// printable keeps what the database holds from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
 }
 
 // shellWord quotes an answer so that it can be pasted after its flag.

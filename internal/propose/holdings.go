@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/lapse/lapse/internal/printable"
 )
 
 // counter is a column that may be stock, with the release that would give back to it.
@@ -31,13 +33,13 @@ func (p *proposer) findHoldings() {
 	case len(counters) == 0:
 		p.advice = append(p.advice, "No stock was recognised, so none will be given back; the file has an example to fill in.")
 	case !slices.ContainsFunc(counters, func(c counter) bool { return c.release.Confirmed }):
-		p.advice = append(p.advice, printable("No stock will be given back until you uncomment a release. Found: "+strings.Join(spell(counters), ", ")))
+		p.advice = append(p.advice, printable.Text("No stock will be given back until you uncomment a release. Found: "+strings.Join(spell(counters), ", ")))
 	}
 
 	for _, l := range like(p.links(), couponsName) {
 		if l.by.Nullable && l.to == p.id.SQL {
 			p.file.Then = append(p.file.Then, fmt.Sprintf("UPDATE %s SET %s = NULL WHERE %[2]s = $1", l.SQL, l.by.SQL))
-			p.advice = append(p.advice, printable(l.SQL+" looks like coupons; uncomment `then` to free them."))
+			p.advice = append(p.advice, printable.Text(l.SQL+" looks like coupons; uncomment `then` to free them."))
 		}
 	}
 }

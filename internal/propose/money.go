@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/lapse/lapse/internal/printable"
 )
 
 // findMoney settles what shows, apart from the status, that an order is paid.
@@ -112,7 +114,7 @@ func (p *proposer) takePaid(ctx context.Context, condition string, payments []li
 			if l.to != p.id.SQL {
 				guard = "lapse guard --table " + shellWord(l.SQL) + " --match " + shellWord("o."+l.to+" = p."+l.by.SQL)
 			}
-			p.advice = append(p.advice, printable("Payments need a guard. Install what this prints: "+guard))
+			p.advice = append(p.advice, printable.Text("Payments need a guard. Install what this prints: "+guard))
 		}
 	}
 	return nil

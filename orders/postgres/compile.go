@@ -194,7 +194,7 @@ func (p prober) plan(ctx context.Context, key, sql string, params int) (*pgconn.
 		return nil, refuse(key, "uses $%d, for which there is no value", len(sd.ParamOIDs))
 	case len(sd.ParamOIDs) < params:
 		return nil, refuse(key, "does not use $1, so it would touch every order")
-	case !strings.EqualFold(strings.Fields(sql)[0], "CALL"): // which cannot be explained
+	case explainable(sql):
 		_, err = conn.ExecParams(ctx, "EXPLAIN "+sql, make([][]byte, params), sd.ParamOIDs, nil, nil).Close()
 	}
 	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && !Unavailable(err) {
@@ -205,6 +205,8 @@ func (p prober) plan(ctx context.Context, key, sql string, params int) (*pgconn.
 	}
 	return sd, err
 }
+
+func explainable(sql string) bool { return !strings.EqualFold(strings.Fields(sql)[0], "CALL") }
 
 // typeName spells a type without a length, so that casting to it cuts nothing off.
 func (p prober) typeName(ctx context.Context, oid uint32) (name string, err error) {

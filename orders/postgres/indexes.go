@@ -62,7 +62,7 @@ func (p *Preview) MissingIndexes(ctx context.Context) (missing []MissingIndex, e
 			errs = append(errs, look(key[0], one, 1, lookupColumns))
 		}
 		for i, sql := range s.Then {
-			if !strings.EqualFold(strings.Fields(sql)[0], "CALL") {
+			if explainable(sql) {
 				errs = append(errs, look(fmt.Sprintf("then[%d]", i), sql, 1, lookupColumns))
 			}
 		}
