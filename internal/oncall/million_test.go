@@ -66,7 +66,7 @@ func (d *deployment) fill(batch int) {
 	} else {
 		d.cancelInBatches(batch)
 	}
-	d.exec("UPDATE lapse.history SET sent_at = now(), at = now() - interval '1 day' * (1 - seq::float * $1 / $2)", batch, million)
+	d.exec(`UPDATE lapse.history SET (at, sent_at) = (SELECT t, t FROM (SELECT now() - interval '1 day' * (1 - seq::float * $1 / $2)) s (t))`, batch, million)
 	d.exec("VACUUM ANALYZE")
 
 	fleet, err := consumer.NewFleet(d.rdb, ns)

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/lapse/lapse/orders"
@@ -50,12 +51,29 @@ func (s *Store) seekAfter(ctx context.Context, from, to int64, pages int) (int64
 		if err := s.get(ctx, ownRows, "CancelledAfter", []any{from}, &last, &ids); err != nil || !last.Valid {
 			return 0, err
 		}
-		if err := s.spotLate(ctx, ids); err != nil {
+		ids, err := s.paidOrOpen(ctx, ids)
+		if err == nil {
+			err = s.spotLate(ctx, ids)
+		}
+		if err != nil {
 			return 0, err
 		}
 		from = last.Int64
 	}
 	return from, nil
+}
+
+// paidOrOpen drops the orders that still look as they did when they were
+// cancelled, at a third of what spotLate would spend on them.
+func (s *Store) paidOrOpen(ctx context.Context, ids []orders.ID) (changed []orders.ID, err error) {
+	_, err = s.isolate(ctx, ids, fullSize, func(p part) error {
+		places, err := list(ctx, s, ownRows, "PaidOrOpen", pgx.RowTo[int], array(p.ids()))
+		for _, place := range places {
+			changed = append(changed, p[place-1].ID)
+		}
+		return err
+	})
+	return changed, err
 }
 
 // spotLate passes over an order on which `paid` raises an error.

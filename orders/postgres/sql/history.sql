@@ -94,6 +94,14 @@ WITH lapse_seen AS (
 INSERT INTO {{.Schema}}.history_orders (order_id, seq, watched) SELECT unnest(order_ids), seq, false FROM entry
 {{end}}
 
+{{/* Those of the cancelled orders $1 that SpotLate could have something to say about. */}}
+{{define "PaidOrOpen"}}
+SELECT lapse_n::integer FROM {{template "batch" .}}, LATERAL (
+    SELECT {{template "paid" .}} OR {{template "open" .}} AS changed FROM {{.Table}} o WHERE {{template "id" .}} = lapse_id LIMIT 1
+) lapse_row
+WHERE lapse_row.changed
+{{end}}
+
 {{/* The orders of the next few cancellations after seq $1, and the last seq among them. */}}
 {{define "CancelledAfter"}}
 SELECT max(seq), array_agg(order_id) FROM (
