@@ -11,13 +11,14 @@ demo: servers build
 demo-traces: servers build bin/jaeger
 	bin/lapse demo --traces
 
+# Some tests build and run programs, whose changes Go's test cache does not see.
 test:
 	@scripts/need.sh postgres redis chromium promtool python cc
-	go test -race ./...
+	go test -race -count=1 ./...
 
 # Adds what takes minutes to set up: a real Jaeger, and the other deployments and server versions.
 test-all: test bin/jaeger
-	go test -tags slow ./internal/oncall
+	go test -tags slow -count=1 ./internal/oncall
 	scripts/test-all.sh
 
 lint: bin/golangci-lint

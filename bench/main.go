@@ -32,6 +32,13 @@ func trials() (all []trial) {
 		peer
 	}{{"River", riverPeer}, {"asynq", asynqPeer}, {"BullMQ", bullPeer}, {"cron job", cronPeer}}
 
+	// These are compared with the plain drain, so they run just before it.
+	add("traced/100%", drainTraced(base, "1"))
+	for _, workers := range []int{2, 4, 8} {
+		add(fmt.Sprintf("workers/%d", workers), drainLapse(base, deployment{workers: workers}))
+	}
+	add("traced/1%", drainTraced(base, "0.01"))
+
 	// The variants that change only the SQL run the peer that is best on the plain job.
 	for _, variant := range []struct {
 		name  string
@@ -48,11 +55,6 @@ func trials() (all []trial) {
 		}
 	}
 	add("limit/bare SQL", drainPeer(base, bareSQL))
-	for _, workers := range []int{2, 4, 8} {
-		add(fmt.Sprintf("workers/%d", workers), drainLapse(base, deployment{workers: workers}))
-	}
-	add("traced/1%", drainTraced(base, "0.01"))
-	add("traced/100%", drainTraced(base, "1"))
 	add("hook/Lapse", drainConfirmed(base))
 	add("watched/Lapse", drainLapse(job{orders: n, watched: true}, deployment{}))
 	add("swept/Lapse", drainSwept(base))
