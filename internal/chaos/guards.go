@@ -74,9 +74,9 @@ func (g Guard) BuildWithout(ctx context.Context, dir string) (string, error) {
 }
 
 // Try audits the run that needs the guard, with any program.
-func (g Guard) Try(ctx context.Context, program string) (shop.Report, error) {
+func (g Guard) Try(ctx context.Context, program string, seed uint64) (shop.Report, error) {
 	plan := Plan{
-		Trade:   shop.Trade{Seed: 1, Orders: 4000, Rate: 500},
+		Trade:   shop.Trade{Seed: seed, Orders: 4000, Rate: 500},
 		Program: program, Mode: cmp.Or(g.mode, shop.Table), Shape: cmp.Or(g.shape, shop.Integer),
 		Only: g.faults, Soon: 20 * time.Second, Logger: slog.New(slog.DiscardHandler),
 	}

@@ -10,6 +10,9 @@ import (
 	"github.com/lapse/lapse/internal/chaos"
 )
 
+// Some guards matter only in a race, which a short run can miss.
+const seedsPerGuard = 4
+
 type guardsCmd struct {
 	Names []string `arg:"" optional:"" help:"The guards to remove. Default: all."`
 	Keep  bool     `help:"The control: make the same runs with the guards in place, and expect the audit to pass."`
@@ -56,16 +59,18 @@ func (c guardsCmd) try(ctx context.Context, guard chaos.Guard, path string) erro
 	if c.Keep {
 		run = "with " + guard.Name
 	}
-	report, err := guard.Try(ctx, path)
-	if err != nil {
-		return fmt.Errorf("%s: %w", run, err)
+	for seed := range uint64(seedsPerGuard) {
+		report, err := guard.Try(ctx, path, 1+seed)
+		if err != nil {
+			return fmt.Errorf("%s: %w", run, err)
+		}
+		fmt.Printf("%s, seed %d:\n%s\n", run, 1+seed, report)
+		switch {
+		case c.Keep && len(report.Violations) > 0:
+			return fmt.Errorf("%s, a promise was broken", run)
+		case c.Keep || report.Breaks(guard.Promise):
+			return nil
+		}
 	}
-	fmt.Printf("%s:\n%s\n", run, report)
-	switch {
-	case c.Keep && len(report.Violations) > 0:
-		return fmt.Errorf("%s, a promise was broken", run)
-	case !c.Keep && !report.Breaks(guard.Promise):
-		return fmt.Errorf("%s, the audit found no fault with promise %d", run, guard.Promise)
-	}
-	return nil
+	return fmt.Errorf("%s, the audit found no fault with promise %d", run, guard.Promise)
 }
