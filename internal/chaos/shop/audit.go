@@ -142,7 +142,9 @@ func (s *Shop) Unhandled(ctx context.Context) (Violation, error) {
 }
 
 func (s *Shop) notSetAside(ctx context.Context) (Violation, error) {
-	entries, err := s.cfg.Redis.XRange(ctx, poison, s.lastBadEvents[0], "+").Result()
+	// A copy made in the same millisecond may have a lower sequence number.
+	millisecond, _, _ := strings.Cut(s.lastBadEvents[0], "-")
+	entries, err := s.cfg.Redis.XRange(ctx, poison, millisecond, "+").Result()
 	missing := slices.Clone(s.lastBadEvents)
 	for _, entry := range entries {
 		missing = slices.DeleteFunc(missing, func(id string) bool { return entry.Values["source_id"] == id })
