@@ -61,6 +61,7 @@ func trials() (all []trial) {
 	add("ledger/drain", drainLedger(n))
 	add("scale/stale", drainLapse(job{orders: n, stale: true}, deployment{}))
 	add("scale/million", drainLapse(job{orders: 10 * n}, deployment{}))
+	add("scale/crowd", drainLapse(job{orders: 10 * n}, deployment{workers: 8}))
 	add("scale/settled", drainLapse(job{orders: n, settled: 100 * n}, deployment{}))
 
 	add("late/Lapse", latenessOfLapse(1000))

@@ -109,6 +109,7 @@ func (rs results) writeTable(out io.Writer) {
 	for _, w := range [][2]string{{"1 worker", "drain/Lapse"}, {"2 workers", "workers/2"}, {"4 workers", "workers/4"}, {"8 workers", "workers/8"}} {
 		ratio(w[0], rs.median(w[1], "orders/s"), "the best count", max(plain, several), 0.85)
 	}
+	ratio("8 workers, 1 million orders", rs.median("scale/crowd", "orders/s"), "1 worker", rs.median("scale/million", "orders/s"), 0.85)
 
 	limit("Longest wait for an announcement, draining 1 million", "scale/million", "unsent ms", " ms", "", -1)
 	limit("Lateness at 1,000/s, median", "late/Lapse", "p50 ms", " ms", peers("late/", "p50 ms"), -1)
