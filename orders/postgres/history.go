@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -58,15 +59,16 @@ func (s *Store) Relay(ctx context.Context, send func(context.Context, []orders.O
 		t.batch.Queue("SET LOCAL synchronous_commit = off")
 		t.queue("JoinRelays")
 		var e entry
-		var entries int
+		var entries, firstSize int
 		var outcomes []orders.Outcome
 		t.each("Unsent", []any{relaySize, relayEntries}, e.columns(), func() {
-			entries, outcomes = entries+1, e.appendOutcomes(outcomes, 0, len(e.orderIDs))
+			entries, firstSize = entries+1, cmp.Or(firstSize, len(e.orderIDs))
+			outcomes = e.appendOutcomes(outcomes, 0, len(e.orderIDs))
 		})
 		if err := t.flush(ctx); err != nil || entries == 0 {
 			return err
 		}
-		more = len(outcomes) >= relaySize || entries == relayEntries
+		more = max(len(outcomes), entries*firstSize) >= relaySize || entries == relayEntries
 		return send(ctx, outcomes)
 	})
 	return more && err == nil, err

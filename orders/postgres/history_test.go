@@ -48,6 +48,21 @@ func TestAnOutcomeKeepsItsIDAndAReopenedOrderGetsANewOne(t *testing.T) {
 	require.Len(t, ids, 4)
 }
 
+func TestARelayLeavesWhatItDoesNotSendToOthers(t *testing.T) {
+	f := newFixture(t)
+	store, ids := f.open(nil), f.overdue(3503)
+	for _, batch := range [][]orders.ID{ids[:2000], ids[2000:3500], ids[3500:3501], ids[3501:]} {
+		f.cancel(store, batch...)
+	}
+	more, err := store.Relay(t.Context(), func(_ context.Context, first []orders.Outcome) error {
+		require.Len(t, first, 2000)
+		require.Len(t, f.relay(store), 1503)
+		return nil
+	})
+	require.NoError(t, err)
+	require.True(t, more)
+}
+
 func TestTheCursorSkipsNothingThatCommitsOutOfOrder(t *testing.T) {
 	f := newFixture(t)
 	store := f.open(nil)

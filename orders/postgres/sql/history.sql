@@ -1,10 +1,15 @@
 {{define "entry"}}h.id, h.type, h.at, h.order_ids, h.deadlines, h.traceparents{{end}}
 
-{{/* Marks about $1 unsent outcomes, from at most $2 rows, as sent, and returns them. */}}
+{{define "unsent"}}SELECT seq, size FROM {{.Schema}}.history WHERE sent_at IS NULL ORDER BY sent_at, seq{{end}}
+
+{{/* Marks about $1 unsent outcomes, from at most $2 rows, as sent, and returns them.
+     Rows that it locks are kept from other relays, so it locks only as many as it
+     would need if all had the size of the first. */}}
 {{define "Unsent"}}
-WITH unsent AS (
-    SELECT seq, size FROM {{.Schema}}.history WHERE sent_at IS NULL
-    ORDER BY sent_at, seq LIMIT $2 FOR UPDATE SKIP LOCKED
+WITH first AS (
+    {{template "unsent" .}} LIMIT 1 FOR UPDATE SKIP LOCKED
+), unsent AS (
+    {{template "unsent" .}} LIMIT least($2::integer, (SELECT 1 + ($1::integer - 1) / size FROM first)) FOR UPDATE SKIP LOCKED
 ), sent AS (
     UPDATE {{.Schema}}.history h SET sent_at = clock_timestamp()
     WHERE seq = ANY (ARRAY(
