@@ -21,6 +21,20 @@ func (w *Worker) catchUp(ctx context.Context) (time.Time, error) {
 
 func (w *Worker) awaitIntake() error {
 	ctx := w.stopping // a worker that is stopping no longer reads the stream
+	for {
+		upsets := w.view.Load().upsets
+		if err := w.awaitHandled(ctx); err != nil {
+			return err
+		}
+		// A flushed stream looks caught up too, and so does one whose events a restored
+		// database has lost. Recovery holds their orders, or has them read again.
+		if err := w.beat(ctx); err != nil || w.view.Load().upsets == upsets {
+			return err
+		}
+	}
+}
+
+func (w *Worker) awaitHandled(ctx context.Context) error {
 	poll := stream.Backoff{First: 500 * time.Microsecond, Most: 50 * time.Millisecond}
 	progress, err := w.fleet.group.Progress(ctx)
 	for polls, last := 0, progress.Last; err == nil && !progress.Handled(last); polls++ {
@@ -29,9 +43,5 @@ func (w *Worker) awaitIntake() error {
 		}
 		progress, err = w.fleet.group.Progress(ctx)
 	}
-	if err != nil {
-		return err
-	}
-	// An emptied stream also looks caught up. This holds its orders first.
-	return w.beat(ctx)
+	return err
 }

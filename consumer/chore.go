@@ -12,13 +12,18 @@ import (
 // chore runs a recurring job, on one worker at a time. The job is the only
 // entry of its own delay queue, so the lease picks the worker, and no leader is needed.
 func (w *Worker) chore(queue *delayqueue.Queue, every time.Duration, job func(context.Context) error) {
-	for {
+	for w.awaitTurn() {
 		var leases []delayqueue.Lease
 		if w.persist(w.stopping, "take a chore", func() (err error) {
 			leases, err = queue.Take(w.stopping, 1, lease)
 			return err
 		}) != nil {
 			return
+		}
+
+		if !w.mayDoChores() { // it has waited a long time for this lease
+			_ = queue.Settle(w.working, leases[0].Again(w.clock.now()))
+			continue
 		}
 
 		ctx, release := keepLease(w.stopping, queue, leases[0])

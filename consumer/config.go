@@ -36,7 +36,8 @@ type Config struct {
 	// MaxRate caps cancellations per second across all workers. Default: no cap.
 	MaxRate   float64
 	Retention Retention
-	// Cutover, if set, must be held before this worker cancels anything.
+	// Cutover, if set, must be held before this worker cancels anything. In ledger
+	// mode it is taken only once an operator has approved.
 	Cutover Guard
 	Logger  *slog.Logger
 }
@@ -110,9 +111,13 @@ func VetTerms(terms orders.Terms, hook bool) error {
 	case terms.ShopCancels:
 		return errors.New("orders.table.cancel: missing, and there is no confirm hook to do the cancelling")
 	case terms.Unguarded != "":
-		return fmt.Errorf("orders.table.unpaid: reads %s, so an order could be paid in the moment that it is cancelled; "+
-			"install and enable there the guard that `lapse guard --table TABLE --column COLUMN` prints, or set a confirm hook (confirm.url), "+
-			"or, if every payment locks the order's row and tests that it is open, set orders.table.payments_lock_order = true", terms.Unguarded)
+		return refuseUnguarded(terms.Unguarded)
 	}
 	return nil
+}
+
+func refuseUnguarded(tables string) error {
+	return fmt.Errorf("orders.table.unpaid (or paid): reads %s, so an order could be paid in the moment that it is cancelled; "+
+		"install and enable there the guard that `lapse guard --table TABLE --column COLUMN` prints, or set a confirm hook (confirm.url), "+
+		"or, if every payment locks the order's row and tests that it is open, set orders.table.payments_lock_order = true", tables)
 }

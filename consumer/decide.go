@@ -71,7 +71,7 @@ func (w *Worker) cancel(ctx context.Context, verdicts []*orders.Verdict, t *time
 		return err
 	}
 	t.judging = time.Now()
-	found, err := w.store.Cancel(ctx, orders.Batch{IDs: idsOf(verdicts), DueBy: dueBy, Traceparents: t.traceparents})
+	found, err := w.store.Cancel(ctx, orders.Batch{IDs: idsOf(verdicts), DueBy: dueBy, Confirmed: w.cfg.Confirm != nil, Traceparents: t.traceparents})
 	t.judged = time.Now()
 	for i, v := range found {
 		*verdicts[i] = v

@@ -153,6 +153,9 @@ func (w *Worker) deal(leases []delayqueue.Lease) {
 	if errors.Is(err, orders.ErrPaused) {
 		w.paused.Store(true)
 	} else if err != nil {
+		if errors.Is(err, orders.ErrUnguarded) {
+			w.unguarded.raise()
+		}
 		w.complain(ctx, "cancel orders", err)
 		stream.Sleep(w.stopping, busyDelay)
 	}

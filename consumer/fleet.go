@@ -73,18 +73,31 @@ func (f *Fleet) Backlog(ctx context.Context) (int, error) {
 type WorkerInfo struct {
 	Name string `json:"name"`
 	// Mapping is the store's fingerprint; workers should agree on it.
-	Mapping string    `json:"mapping"`
-	Started time.Time `json:"started"`
+	Mapping string `json:"mapping"`
+	// MaxRate and LockNodes are settings on which they should agree too.
+	MaxRate   float64   `json:"max_rate"`
+	LockNodes []string  `json:"lock_nodes"`
+	Started   time.Time `json:"started"`
 	// Seen is its last report, by Redis's clock.
 	Seen time.Time `json:"seen"`
 	// Problem is why it is not ready, if it is not.
 	Problem string `json:"problem,omitempty"`
 }
 
-func newWorkerInfo(mapping string) WorkerInfo {
+func newWorkerInfo(mapping string, cfg Config) WorkerInfo {
 	host, _ := os.Hostname()
 	name := fmt.Sprintf("%s-%d-%s", host, os.Getpid(), strings.ToLower(rand.Text()[:4]))
-	return WorkerInfo{Name: name, Mapping: mapping, Started: time.Now().UTC()}
+	info := WorkerInfo{Name: name, Mapping: mapping, MaxRate: cfg.MaxRate, Started: time.Now().UTC()}
+	for _, node := range cfg.LockNodes {
+		switch node := node.(type) {
+		case *redis.Client:
+			info.LockNodes = append(info.LockNodes, fmt.Sprint(node.Options().Addr, "/", node.Options().DB))
+		case *redis.ClusterClient: // any of its nodes leads to the same keys
+			info.LockNodes = append(info.LockNodes, "cluster")
+		}
+	}
+	slices.Sort(info.LockNodes)
+	return info
 }
 
 // Workers lists the running workers, oldest first.
@@ -131,5 +144,10 @@ func (f *Fleet) forget(ctx context.Context, names ...string) error {
 	if len(names) == 0 {
 		return nil
 	}
-	return f.rdb.HDel(ctx, f.ns.Workers(), names...).Err()
+	pipe := f.rdb.Pipeline()
+	for _, hash := range []string{f.ns.Workers(), f.ns.Counter(f.ns.Events()), f.ns.Counter(f.ns.Outcomes())} {
+		pipe.HDel(ctx, hash, names...)
+	}
+	_, err := pipe.Exec(ctx)
+	return err
 }

@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,8 +19,16 @@ var (
 
 // health holds the latest word on each thing that cancelling needs.
 type health struct {
-	mu             sync.Mutex
-	servers, locks error
+	mu                      sync.Mutex
+	servers, commits, locks error
+	// These say why cancelling could be wrong, though it would work.
+	approval, mapping, guards error
+}
+
+func (h *health) get(part *error) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return *part
 }
 
 func (h *health) set(part *error, err error) {
@@ -42,7 +51,34 @@ func (w *Worker) Ready() error {
 	}
 	w.health.mu.Lock()
 	defer w.health.mu.Unlock()
-	return errors.Join(w.health.servers, w.health.locks, cutover)
+	h := &w.health
+	return errors.Join(cmp.Or(h.servers, h.commits, h.approval, h.mapping, cutover), h.guards, h.locks)
+}
+
+// Accepting is nil while [Worker.Submit] is worth calling, whatever keeps the
+// worker from cancelling. In an outage of the database it stays so: every worker
+// would fail alike, and an answer that says to try again is better than none.
+func (w *Worker) Accepting() error {
+	if w.stopping.Err() != nil {
+		return errStopping
+	}
+	return nil
+}
+
+// awaitTurn waits until the worker may do a chore for the whole fleet, and reports
+// false if it stops first.
+func (w *Worker) awaitTurn() bool {
+	for !w.mayDoChores() {
+		if !stream.Sleep(w.stopping, 20*time.Millisecond) {
+			return false
+		}
+	}
+	return true
+}
+
+func (w *Worker) mayDoChores() bool {
+	v := w.view.Load()
+	return !w.apart.Load() && w.health.get(&w.health.mapping) == nil && (!v.Stopped || !v.OthersLead)
 }
 
 // watchLocks keeps the lock nodes' health up to date. It returns an error only

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/ThreeDotsLabs/watermill"
 	"github.com/ThreeDotsLabs/watermill/message"
@@ -53,15 +54,18 @@ func (w *Worker) takeIn(messages []*message.Message) ([]struct{}, error) {
 			event, err = w.store.Admit(event)
 		}
 		if err != nil {
-			rejects = append(rejects, reject{entry, event.OrderID, err})
+			rejects = append(rejects, reject{entry, err})
 			continue
 		}
-		arrival := orders.Arrival{Event: event, Published: published(entry), Read: w.clock.at(entry.Read)}
+		arrival := orders.Arrival{Event: event, Published: published(entry), Skew: time.Duration(w.skew.Load()), Read: w.clock.at(entry.Read)}
 		submissions = append(submissions, submission{arrival, w.traceIntake(traceparent, msg.UUID, event)})
 	}
 
 	err := errors.Join(
 		w.persist(w.stopping, "take in events", func() error {
+			if w.apart.Load() {
+				return errWaiting
+			}
 			_, err := w.record(w.working, submissions)
 			return err
 		}),
@@ -75,18 +79,15 @@ func (w *Worker) takeIn(messages []*message.Message) ([]struct{}, error) {
 	return nil, nil
 }
 
-// decode reads either form of an event. With an error, the event holds the
-// order's ID if that could be read.
+// decode reads either form of an event.
 func decode(entry *stream.Entry, msg *message.Message) (event orders.Event, traceparent string, err error) {
 	switch {
 	case entry.Size > orders.MaxEventSize:
-		event.OrderID = orders.ID(entry.Field("order_id"))
 		return event, "", fmt.Errorf("the entry is %d bytes long; the limit is %d", entry.Size, orders.MaxEventSize)
 	case !entry.Plain && entry.Damage == nil:
 		event, err = orders.ParseEvent(msg.Payload)
 		return event, msg.Metadata.Get("traceparent"), err
 	case entry.Damage != nil, entry.Field("payload") != "" && entry.Field("order_id") == "":
-		event, _ = orders.ParseEvent([]byte(entry.Field("payload")))
 		return event, "", cmp.Or(entry.Damage, errors.New("the entry has a payload but no _watermill_message_uuid"))
 	}
 	event, err = orders.Fields{
@@ -111,6 +112,10 @@ func (w *Worker) record(ctx context.Context, submissions []submission) ([]orders
 	records, err := w.store.Record(ctx, arrivals)
 	if err != nil {
 		return nil, err
+	}
+
+	if w.terms.Ledger {
+		w.worked.raise()
 	}
 
 	items := make([]delayqueue.Item, 0, len(records))

@@ -17,15 +17,15 @@ const instrumentation = "github.com/lapse/lapse/consumer"
 
 // meters counts what one worker does. No label ever holds an order's ID.
 type meters struct {
-	outcomes, announcements, events, locks, redisLosses metric.Int64Counter
-	lateness, confirmTime                               metric.Float64Histogram
-	batchSize                                           metric.Int64Histogram
-	lockNodeUp                                          metric.Int64Gauge
+	outcomes, announcements, events, locks, redisLosses, databaseLosses metric.Int64Counter
+	lateness, confirmTime                                               metric.Float64Histogram
+	batchSize                                                           metric.Int64Histogram
+	lockNodeUp                                                          metric.Int64Gauge
 }
 
 func newMeters() (*meters, error) {
 	meter, m := otel.Meter(instrumentation), new(meters)
-	var errs [9]error
+	var errs [10]error
 	counter := func(name, help string) (metric.Int64Counter, error) {
 		return meter.Int64Counter(name, metric.WithDescription(help))
 	}
@@ -43,6 +43,7 @@ func newMeters() (*meters, error) {
 	m.batchSize, errs[7] = meter.Int64Histogram("lapse.batch.size", metric.WithDescription("Orders per batch, by loop."),
 		metric.WithExplicitBucketBoundaries(1, 4, 16, 64, 256, 1024, 4096))
 	m.lockNodeUp, errs[8] = meter.Int64Gauge("lapse.lock.node.up", metric.WithDescription("1 while a lock node can vote."))
+	m.databaseLosses, errs[9] = counter("lapse.database.losses", "Times that the database was found to have lost commits.")
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
@@ -50,6 +51,7 @@ func newMeters() (*meters, error) {
 	// A series that starts at zero shows its first increase.
 	ctx := context.Background()
 	m.redisLosses.Add(ctx, 0)
+	m.databaseLosses.Add(ctx, 0)
 	m.outcomes.Add(ctx, 0, label("kind", orders.Cancelled))
 	m.outcomes.Add(ctx, 0, label("kind", orders.Failed))
 	m.announcements.Add(ctx, 0, label("type", orders.TypePaidLate))

@@ -20,9 +20,8 @@ const (
 
 // reject is an entry that cannot be understood.
 type reject struct {
-	entry   *stream.Entry
-	orderID orders.ID // as far as it could be read
-	reason  error
+	entry  *stream.Entry
+	reason error
 }
 
 // poison holds the orders that bad entries name, since such an entry may have
@@ -31,17 +30,19 @@ func (w *Worker) poison(ctx context.Context, rejects []reject) error {
 	if len(rejects) == 0 {
 		return nil
 	}
-	var holds []orders.Failure
+	holds := map[orders.ID]string{}
 	pipe := w.cfg.Redis.Pipeline()
 	for _, r := range rejects {
-		if r.orderID.Validate() == nil {
-			holds = append(holds, orders.Failure{OrderID: r.orderID, Reason: fmt.Sprintf("event %s was malformed: %v", r.entry.ID, r.reason)})
+		if w.terms.Ledger {
+			for _, id := range namedOrders(r.entry) {
+				holds[id] = fmt.Sprintf("event %s was malformed: %v", r.entry.ID, r.reason)
+			}
 		}
 		values := maps.Clone(r.entry.Values)
 		values[PoisonReason], values[PoisonSource] = r.reason.Error(), r.entry.ID
 		pipe.XAdd(ctx, &redis.XAddArgs{Stream: w.terms.Namespace.Poison(), Values: values})
 	}
-	if err := w.store.Hold(ctx, holds); err != nil {
+	if err := w.store.HoldForBadEvents(ctx, holds); err != nil {
 		return err
 	}
 	if _, err := pipe.Exec(ctx); err != nil {

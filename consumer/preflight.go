@@ -14,11 +14,6 @@ import (
 	"github.com/lapse/lapse/locking"
 )
 
-// A worker that missed its config file would run as a ledger, take a shop's
-// events, and announce the cancellation of orders that are paid in its table.
-var errOtherMode = errors.New("orders.table: one of this worker and the namespace's first has a mapping, and the other runs in ledger mode; " +
-	"check that the right config file was read, or use a new namespace")
-
 // Server is what a Redis master says about itself.
 type Server struct {
 	Addr, Version, RunID string
@@ -99,7 +94,7 @@ func (w *Worker) preflight(ctx context.Context) error {
 		return err
 	})
 	if len(servers) == 0 && refusal == nil && ctx.Err() == nil {
-		w.log.Warn("the Redis user may not run INFO, so a failover that loses data goes unnoticed; grant +info")
+		w.log.Warn("the Redis user may not run INFO, so its version and its eviction policy cannot be checked; grant +info")
 	}
 	for _, server := range servers {
 		warning, fault := server.Vet(w.terms.Ledger)
@@ -116,14 +111,23 @@ func (w *Worker) preflight(ctx context.Context) error {
 	if err := w.vetLockNodes(ctx); err != nil {
 		return fmt.Errorf("redis.lock_urls: %w", err)
 	}
+	_ = w.persist(ctx, "check the orders' IDs", func() (err error) {
+		refusal, err = w.store.SharedID(ctx)
+		return err
+	})
+	if refusal != nil {
+		return refusal
+	}
 	_ = w.persist(ctx, "start", func() error {
 		err := w.beat(ctx)
-		if errors.Is(err, errOtherMode) {
-			refusal, err = err, nil
+		if w.refused() != nil {
+			return nil
+		} else if errors.Is(err, errWaiting) && w.writable.Load() {
+			_ = w.report(ctx) // so that `lapse status` shows it
 		}
 		return err
 	})
-	return refusal
+	return nil
 }
 
 func (w *Worker) vetLockNodes(ctx context.Context) error {

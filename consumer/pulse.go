@@ -19,12 +19,7 @@ const (
 func (w *Worker) pulse(ctx context.Context) {
 	for n := 0; ; n++ {
 		w.complain(ctx, "reach the servers", w.beat(ctx))
-		self := w.self
-		if problem := w.Ready(); problem != nil {
-			self.Problem = problem.Error()
-		}
-		size, err := w.fleet.report(ctx, self)
-		if w.fleetSize.Store(size); err == nil && n%pulsesPerPatrol == 0 {
+		if err := w.report(ctx); err == nil && n%pulsesPerPatrol == 0 {
 			w.complain(ctx, "patrol", w.patrol(ctx, n == 0))
 		}
 		if !stream.Sleep(ctx, pulseEvery) {
@@ -34,6 +29,16 @@ func (w *Worker) pulse(ctx context.Context) {
 	farewell, cancel := context.WithTimeout(w.working, time.Second)
 	defer cancel()
 	_ = w.fleet.forget(farewell, w.self.Name) // or else its silence removes it
+}
+
+func (w *Worker) report(ctx context.Context) error {
+	self := w.self
+	if problem := w.Ready(); problem != nil {
+		self.Problem = problem.Error()
+	}
+	size, err := w.fleet.report(ctx, self)
+	w.fleetSize.Store(size)
+	return err
 }
 
 // beat returns once the worker has a view of the servers that is newer than the call.

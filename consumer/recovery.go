@@ -11,98 +11,101 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/lapse/lapse/internal/stream"
 	"github.com/lapse/lapse/orders"
 )
 
-const serverTimeout = 3 * time.Second
-
-// seenEpoch is the epoch at this worker's last refresh. Only refresh touches it,
-// and one refresh runs at a time.
-type seenEpoch struct {
-	epoch string
-	at    time.Time
-}
-
-// refresh reads the database's clock and shared state, and recovers if Redis has
-// lost data.
-func (w *Worker) refresh() (err error) {
-	defer func() { w.health.set(&w.health.servers, err) }()
-	ctx, cancel := context.WithTimeout(w.working, serverTimeout)
-	defer cancel()
-
-	// The database is read first, so that a stale view of Redis can never
-	// overwrite an epoch that another worker recorded meanwhile.
-	asked := time.Now()
-	pulse, err := w.store.Pulse(ctx)
+// checkRedis recovers if Redis has lost data, or is not the one that the database
+// knows. Otherwise it returns the incarnation of the workers' consumer group.
+func (w *Worker) checkRedis(ctx context.Context, pulse orders.Pulse) (group string, err error) {
+	w.events.expect(pulse.Epoch, pulse.Checkpoint.Events)
+	w.outcomes.expect(pulse.Epoch, pulse.Checkpoint.Outcomes)
+	lost := w.countWrites(ctx)
+	epoch, group, err := w.fleet.epoch(ctx)
+	if err == nil && lost && epoch == pulse.Epoch {
+		// Every worker that finds this loss writes the same, so it makes one new epoch.
+		if err = w.cfg.Redis.Set(ctx, w.terms.Namespace.Witness(w.terms.Namespace.Outcomes()), "after "+epoch, 0).Err(); err == nil {
+			return "", errRecovered
+		}
+	}
 	if err != nil {
-		return fmt.Errorf("cannot reach PostgreSQL: %w", err)
-	}
-	if pulse.OtherMode {
-		return errOtherMode
-	}
-	w.clock.observe(pulse.Now, asked, time.Now())
-	if w.paused.Swap(pulse.Paused) != pulse.Paused {
-		w.log.Info("pause changed", "paused", pulse.Paused)
-	}
-	if pulse.Unsent {
-		w.unsent.raise()
+		return "", fmt.Errorf("cannot reach Redis: %w", err)
 	}
 
-	epoch, err := w.fleet.epoch(ctx)
-	if err != nil {
-		return fmt.Errorf("cannot reach Redis: %w", err)
-	}
-	if err := w.recover(w.working, pulse.Epoch, epoch); err != nil {
-		return fmt.Errorf("cannot recover from a loss of Redis data: %w", err)
-	}
-	w.seen = seenEpoch{epoch, asked}
-	return nil
-}
-
-func (w *Worker) recover(ctx context.Context, recorded, epoch string) error {
-	first := false
-	if epoch != recorded {
-		// The sweep comes first: once the epoch is recorded, nobody would ask again.
-		err := w.fleet.scheduleChores(ctx, time.Time{})
-		if err != nil {
-			return err
+	last := w.view.Load()
+	if epoch != pulse.Epoch {
+		// A worker that has not known the recorded Redis may simply name another.
+		if pulse.Epoch != "" && last.Epoch != pulse.Epoch && w.recovered != pulse.Epoch && !w.databaseQuiet.lasted(pulse.Checkpoint.Number) {
+			return "", fmt.Errorf("redis.url: this is not the Redis that the namespace has been using, so it is a move or a mistake; %w", errWaiting)
 		}
-		hold := w.terms.Ledger && w.cfg.Confirm == nil
-		first, err = w.store.ChangeEpoch(ctx, orders.RedisLoss{From: recorded, To: epoch, Reannounce: w.cfg.Retention.Reannounce, Hold: hold})
-		if err != nil {
-			return err
-		}
-		if first && recorded != "" {
-			w.meters.redisLosses.Add(ctx, 1)
-			w.log.Warn("Redis was flushed, restarted or replaced; sweeping, and announcing recent outcomes again")
-			if hold {
-				w.log.Error("unread payments may have been lost, so all known orders are held; send the payments again, then run `lapse resume`")
-			}
-		}
-		defer w.unsent.raise()
+		return "", w.recoverRedis(pulse, epoch, group)
 	}
-	if !first && w.seen.epoch != "" && w.seen.epoch != epoch {
+	if last.Epoch != "" && last.Epoch != epoch && w.recovered != epoch {
 		// Another worker recovered, but this one may have gone on writing to the
 		// old master since then.
 		defer w.unsent.raise()
-		return errors.Join(w.store.Reannounce(ctx, w.clock.at(w.seen.at)), w.fleet.SweepNow(ctx))
+		err = errors.Join(w.store.Reannounce(w.working, w.clock.at(last.at)), w.fleet.SweepNow(w.working))
 	}
-	return nil
+	return group, err
+}
+
+// countWrites reports whether Redis has lost any. It leaves errors to the calls that follow.
+func (w *Worker) countWrites(ctx context.Context) (lost bool) {
+	if !w.joined {
+		return false // this Redis may not be ours to write to
+	}
+	eventsLost, _ := w.events.count(ctx)
+	outcomesLost, _ := w.outcomes.count(ctx)
+	return eventsLost || outcomesLost
+}
+
+func (w *Worker) recoverRedis(pulse orders.Pulse, epoch, group string) error {
+	ctx := w.working
+	loss := orders.RedisLoss{From: pulse.Epoch, To: epoch, Reannounce: w.cfg.Retention.Reannounce}
+	loss.Doubt.Open = w.terms.Ledger && w.cfg.Confirm == nil && pulse.Epoch != ""
+	events, err := stream.ExtentOf(ctx, w.cfg.Redis, w.terms.Namespace.Events())
+	if err != nil {
+		return fmt.Errorf("cannot reach Redis: %w", err)
+	}
+	// A stream that was set back, not emptied, may have kept an order and lost its payment.
+	if known := pulse.Checkpoint; known.Group == "" || known.Group == group || events.Reaches(stream.EntryID(known.EventsRead)) {
+		loss.Doubt.Unread = events.Last.Time()
+	}
+
+	// The sweep comes first: once the epoch is recorded, nobody would ask again.
+	first := false
+	if err = w.fleet.scheduleChores(ctx, time.Time{}); err == nil {
+		first, err = w.store.ChangeEpoch(ctx, loss)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot recover from a loss of Redis data: %w", err)
+	}
+	if first {
+		w.recovered = epoch
+	}
+	if first && pulse.Epoch != "" {
+		w.meters.redisLosses.Add(ctx, 1)
+		w.log.Warn("Redis was flushed, restarted or replaced; sweeping, and announcing recent outcomes again")
+		if loss.Doubt.Open {
+			w.log.Error("unread payments may have been lost, so all open orders are held; send the payments again, then run `lapse approve`")
+		}
+	}
+	return errRecovered
 }
 
 // epoch is a text that changes whenever Redis may have lost data. Witness keys
 // show a flush. They cannot show a lagging replica's promotion, which keeps them
-// while it loses newer writes, so the masters' run IDs count too.
-func (f *Fleet) epoch(ctx context.Context) (string, error) {
-	incarnation, err := f.group.Join(ctx)
-	if err != nil {
-		return "", err
+// while it loses newer writes, so the masters' run IDs count too, where they
+// have any. The database stores it, so its recipe must not change.
+func (f *Fleet) epoch(ctx context.Context) (epoch, group string, err error) {
+	if group, err = f.group.Join(ctx); err != nil {
+		return "", "", err
 	}
 	servers, err := Servers(ctx, f.rdb)
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
-	parts := []string{incarnation}
+	parts := []string{group}
 	for _, server := range servers {
 		parts = append(parts, server.RunID)
 	}
@@ -114,11 +117,11 @@ func (f *Fleet) epoch(ctx context.Context) (string, error) {
 		witnesses = append(witnesses, pipe.Get(ctx, f.ns.Witness(tag)))
 	}
 	if _, err := pipe.Exec(ctx); err != nil {
-		return "", err
+		return "", "", err
 	}
 	for _, witness := range witnesses {
 		parts = append(parts, witness.Val())
 	}
 	slices.Sort(parts)
-	return fmt.Sprintf("%.12x", sha256.Sum256(fmt.Append(nil, parts))), nil
+	return fmt.Sprintf("%.12x", sha256.Sum256(fmt.Append(nil, parts))), group, nil
 }

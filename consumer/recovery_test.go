@@ -53,7 +53,8 @@ func TestALedgerIsHeldAfterALossThatNoWorkerSaw(t *testing.T) {
 	f.awaitIdle()
 	f.awaitCancelled("new")
 
-	require.NoError(t, f.store.Resume(t.Context()))
+	_, err := f.store.ApproveAll(t.Context(), time.Now())
+	require.NoError(t, err)
 	require.NoError(t, f.fleet.SweepNow(t.Context()))
 	f.awaitCancelled("old", "new")
 }

@@ -30,7 +30,7 @@ func (w *Worker) relay(ctx context.Context, wake signal) {
 		case <-ctx.Done():
 			last = true
 		}
-		for more := true; more; {
+		for more := true; more && !w.apart.Load(); {
 			var err error
 			if more, err = w.store.Relay(sending, w.announce); more {
 				w.behind.raise()
@@ -74,5 +74,9 @@ func (w *Worker) announce(ctx context.Context, outcomes []orders.Outcome) (err e
 		return err
 	}
 	w.meters.announced(ctx, outcomes)
+	defer w.worked.raise()
+	if _, err := w.outcomes.count(ctx); err != nil { // a loss is the next pulse's to deal with
+		return err
+	}
 	return nil
 }

@@ -29,9 +29,15 @@ func (w *Worker) settle(ctx context.Context, leases []delayqueue.Lease, verdicts
 	settlements := make([]delayqueue.Settlement, len(leases))
 	var failures []orders.Failure
 	var recovered []orders.ID
+	var respelt []delayqueue.Item
+	var doubtful bool
 	for i, l := range leases {
 		switch v := verdicts[i]; v.Standing {
-		case orders.Cancelled, orders.Settled, orders.Later:
+		case orders.Revived, orders.Unexpected:
+			settlements[i], doubtful = l.Postpone(now.Add(max(busyDelay, w.view.Load().SweepTook))), true
+		case orders.Misspelt:
+			settlements[i], respelt = l.Done(), append(respelt, delayqueue.Item{ID: string(v.Spelling), At: now, Note: l.Note})
+		case orders.Cancelled, orders.Settled, orders.Later, orders.Held:
 			if settlements[i] = l.Done(); v.Standing == orders.Later {
 				settlements[i] = l.Again(v.Deadline.Add(w.terms.Grace))
 			}
@@ -45,13 +51,20 @@ func (w *Worker) settle(ctx context.Context, leases []delayqueue.Lease, verdicts
 		case orders.Failed:
 			settlements[i] = l.Retry(now.Add(failureBackoff.After(l.Attempts)))
 			_, hook := errors.AsType[hookError](v.Err)
-			failures = append(failures, orders.Failure{OrderID: v.ID, Reason: v.Err.Error(), Hook: hook})
+			failures = append(failures, orders.Failure{OrderID: v.ID, Reason: orders.Reason(v.Err), Hook: hook})
 			if !errors.Is(v.Err, errWait) {
 				w.complain(t.context(ctx, i), "cancel an order; see `lapse failures`", fmt.Errorf("order %q: %w", v.ID, v.Err))
 			}
 		default:
 			settlements[i] = l.Postpone(now.Add(busyDelay))
 		}
+	}
+	if doubtful {
+		w.complain(ctx, "ask for a sweep", w.sweepSoon(ctx))
+	}
+	if len(respelt) > 0 {
+		_, err := w.fleet.Queue.Schedule(ctx, respelt...)
+		w.complain(ctx, "queue orders; the sweep will", err)
 	}
 	w.complain(ctx, "record failures", w.store.NoteFailures(ctx, failures, recovered))
 	w.complain(ctx, "settle leases", w.fleet.Queue.Settle(ctx, settlements...))

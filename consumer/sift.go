@@ -48,7 +48,9 @@ func (w *Worker) sift(ctx context.Context, verdicts []*orders.Verdict) (overdue 
 		return nil, err
 	}
 	for i, v := range found {
-		if v.Standing == orders.Overdue {
+		if v.Standing == orders.Overdue && v.Obstacle != "" {
+			v.Standing = v.Obstacle
+		} else if v.Standing == orders.Overdue {
 			v.Standing, overdue = "", append(overdue, verdicts[i])
 		}
 		*verdicts[i] = v

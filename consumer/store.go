@@ -15,7 +15,7 @@ type Store interface {
 	// For intake.
 	Admit(orders.Event) (orders.Event, error)
 	Record(context.Context, []orders.Arrival) ([]orders.Record, error)
-	Hold(context.Context, []orders.Failure) error
+	HoldForBadEvents(ctx context.Context, reasons map[orders.ID]string) error
 
 	// For expire.
 	BatchSize() int
@@ -30,16 +30,25 @@ type Store interface {
 	Unanswered(context.Context) ([]orders.ID, error)
 
 	// For sweep.
-	Sweep(ctx context.Context, after orders.ID) (orders.Page, error)
-	Swept(ctx context.Context, leftAlone int) error
+	Sweep(ctx context.Context, history time.Duration, queue func([]orders.Verdict) error) error
 	SeekLateMoney(context.Context) error
 	Prune(ctx context.Context, keep time.Duration) error
 
 	// For relay.
 	Relay(ctx context.Context, send func(context.Context, []orders.Outcome) error) (more bool, err error)
 
-	// For noticing a pause, and recovering from a loss of Redis data.
+	// For deciding whether this worker may cancel at all.
 	Pulse(context.Context) (orders.Pulse, error)
+	Join(context.Context, []orders.Safeguard) error
+	SharedID(context.Context) (refusal, err error)
+	CheckGuards(context.Context) (unguarded string, err error)
+	TestMapping(context.Context) error
+	HoldWorker(context.Context, []orders.WorkerHold) error
+
+	// For noticing that Redis or the database has lost data, and recovering.
+	Checkpoint(ctx context.Context, epoch string, c orders.Checkpoint) (number int64, err error)
 	ChangeEpoch(context.Context, orders.RedisLoss) (first bool, err error)
 	Reannounce(ctx context.Context, since time.Time) error
+	RestoreOutcomes(context.Context, []orders.Outcome) error
+	Restored(context.Context, orders.Restore) (first bool, err error)
 }

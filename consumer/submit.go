@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
@@ -33,14 +34,20 @@ type submission struct {
 // won the race with the deadline. If one event is invalid, none is taken.
 // Concurrent calls share transactions.
 func (w *Worker) Submit(ctx context.Context, events ...orders.Event) ([]orders.Record, error) {
-	now := w.clock.now()
+	if w.terms.Ledger && !w.writable.Load() {
+		if err := w.beat(ctx); err != nil && !w.writable.Load() {
+			return nil, err
+		}
+	}
+	// Events of the stream are ordered by Redis's clock, so these are too.
+	now, skew := w.clock.now(), time.Duration(w.skew.Load())
 	submissions := make([]submission, len(events))
 	for i, event := range events {
 		event, err := w.store.Admit(event)
 		if err != nil {
 			return nil, &InvalidEventError{Index: i, Err: err}
 		}
-		submissions[i].Arrival = orders.Arrival{Event: event, Published: now.Add(time.Duration(i)), Read: now}
+		submissions[i].Arrival = orders.Arrival{Event: event, Published: now.Add(time.Duration(i) - skew), Skew: skew, Read: now}
 	}
 	for i := range submissions {
 		submissions[i].span = w.traceSubmit(ctx, submissions[i].Event)
@@ -51,6 +58,12 @@ func (w *Worker) Submit(ctx context.Context, events ...orders.Event) ([]orders.R
 }
 
 func (w *Worker) recordSubmissions(submissions []submission) ([]orders.Record, error) {
+	changes := func(s submission) bool { return s.Type != orders.TypeCreated }
+	if w.terms.Ledger && slices.ContainsFunc(submissions, changes) && !w.submitted.Swap(true) {
+		ctx, cancel := context.WithTimeout(w.working, serverTimeout)
+		defer cancel()
+		_ = w.noteSubmitted(ctx) // each checkpoint says it again
+	}
 	records, err := w.record(context.WithoutCancel(w.working), submissions)
 	if w.terms.Ledger && errors.Is(err, errNotQueued) {
 		w.complain(w.working, "queue orders; the sweep will", err)

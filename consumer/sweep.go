@@ -24,25 +24,28 @@ func (w *Worker) sweep(ctx context.Context) error {
 		return err
 	}
 
-	leftAlone := 0
-	for after, more := orders.ID(""), true; more; more = after != "" {
+	err = w.store.Sweep(ctx, w.cfg.Retention.History, func(page []orders.Verdict) error {
 		lookAhead, err := w.awaitRoom(ctx)
 		if err != nil {
 			return err
 		}
-		page, err := w.store.Sweep(ctx, after)
-		if err != nil {
-			return err
-		}
-		if err := w.queuePage(ctx, page.Verdicts, lookAhead); err != nil {
-			return err
-		}
-		leftAlone, after = leftAlone+page.LeftAlone, page.Next
-	}
-	if err := w.store.Swept(ctx, leftAlone); err != nil {
+		return w.queuePage(ctx, page, lookAhead)
+	})
+	if err != nil {
 		return err
 	}
 	return w.store.SeekLateMoney(ctx)
+}
+
+// sweepSoon asks for the sweep that an unexpected or revived order waits for. The
+// pause lets an edit that goes row by row show its size, and leaves the database
+// nine tenths of its time.
+func (w *Worker) sweepSoon(ctx context.Context) error {
+	at := w.clock.now().Add(500 * time.Millisecond)
+	if v := w.view.Load(); v.SweptAt.Add(10 * v.SweepTook).After(at) {
+		at = v.SweptAt.Add(10 * v.SweepTook)
+	}
+	return scheduleChore(ctx, w.fleet.sweeps, at)
 }
 
 func (w *Worker) horizon() time.Time { return w.clock.now().Add(2 * w.cfg.SweepEvery) }
@@ -67,22 +70,16 @@ func (w *Worker) awaitRoom(ctx context.Context) (lookAhead bool, err error) {
 func (w *Worker) queuePage(ctx context.Context, verdicts []orders.Verdict, lookAhead bool) error {
 	now, horizon := w.clock.now(), w.horizon()
 	var items []delayqueue.Item
-	var failures []orders.Failure
 	for _, v := range verdicts {
 		switch due := v.Deadline.Add(w.terms.Grace); {
-		case v.Standing == orders.Failed:
-			// It is not queued: without its deadline, `since` cannot be applied.
-			failures = append(failures, orders.Failure{OrderID: v.ID, Reason: v.Err.Error()})
 		case v.Standing == orders.Overdue:
 			items = append(items, delayqueue.Item{ID: string(v.ID), At: placeInLine(due, now)})
 		case lookAhead && due.Before(horizon):
 			items = append(items, delayqueue.Item{ID: string(v.ID), At: due})
 		}
 	}
-	if _, err := w.fleet.Queue.Schedule(ctx, items...); err != nil {
-		return err
-	}
-	return w.store.NoteFailures(ctx, failures, nil)
+	_, err := w.fleet.Queue.Schedule(ctx, items...)
+	return err
 }
 
 // placeInLine queues an overdue order. One that was missed lately keeps its

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -14,7 +15,7 @@ import (
 	"github.com/lapse/lapse/orders"
 )
 
-// backlogStore shows the sweep a backlog, and checks the queue before each page.
+// backlogStore shows the sweep a backlog, and checks the queue after each page.
 type backlogStore struct {
 	consumer.Store
 	f    *fixture
@@ -23,16 +24,21 @@ type backlogStore struct {
 
 const backlogPage = 20_000
 
-func (s *backlogStore) Sweep(ctx context.Context, _ orders.ID) (page orders.Page, _ error) {
-	stats, err := s.f.fleet.Queue.Stats(ctx)
-	assert.Less(s.f, stats.Waiting, 100_000)
-	if n := s.left.Add(-1); n >= 0 {
-		for i := range backlogPage {
-			page.Next = orders.ID(strconv.Itoa(int(n)*backlogPage + i))
-			page.Verdicts = append(page.Verdicts, orders.Verdict{ID: page.Next, Standing: orders.Overdue})
+func (s *backlogStore) Sweep(ctx context.Context, history time.Duration, queue func([]orders.Verdict) error) error {
+	for s.left.Load() > 0 {
+		page := make([]orders.Verdict, backlogPage)
+		for i := range page {
+			page[i] = orders.Verdict{ID: orders.ID(strconv.Itoa(int(s.left.Load())*backlogPage + i)), Standing: orders.Overdue}
 		}
+		if err := queue(page); err != nil {
+			return err
+		}
+		stats, err := s.f.fleet.Queue.Stats(ctx)
+		assert.NoError(s.f, err)
+		assert.Less(s.f, stats.Waiting, 100_000+backlogPage)
+		s.left.Add(-1)
 	}
-	return page, err
+	return s.Store.Sweep(ctx, history, queue)
 }
 
 func (s *backlogStore) Cancel(ctx context.Context, batch orders.Batch) ([]orders.Verdict, error) {
@@ -59,5 +65,5 @@ func TestTheSweepCapsTheQueueAndComesBackForTheRest(t *testing.T) {
 		return err == nil && stats.Waiting >= 100_000
 	})
 	require.NoError(t, f.store.Resume(t.Context()))
-	testenv.Until(t, "the sweep has read every page", func() bool { return store.left.Load() < 0 })
+	testenv.Until(t, "the sweep has read every page", func() bool { return store.left.Load() == 0 })
 }

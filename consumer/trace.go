@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -160,7 +161,7 @@ func (t *timeouts) end(verdicts []orders.Verdict, batchErr error) {
 func (t *timeouts) write(root trace.Span, v *orders.Verdict, err error) {
 	// A look that came too soon is not the timeout. Its span is never ended,
 	// and so never exported.
-	if v.Standing == orders.Later || v.Standing == orders.Unknown {
+	if slices.Contains([]orders.Standing{orders.Later, orders.Unknown, orders.Unexpected, orders.Revived, orders.Misspelt}, v.Standing) {
 		return
 	}
 	if v.Standing != "" {

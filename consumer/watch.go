@@ -21,7 +21,8 @@ func (f *Fleet) BacklogSince(ctx context.Context) (time.Time, error) {
 	if err != nil || progress.Oldest == "" {
 		return time.Time{}, err
 	}
-	return progress.Oldest.Time().UTC(), nil
+	redisNow, err := f.rdb.Time(ctx).Result() // whose clock dates events
+	return f.now().Add(progress.Oldest.Time().Sub(redisNow)).UTC(), err
 }
 
 // PoisonCount is the length of the poison stream.

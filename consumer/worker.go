@@ -38,14 +38,32 @@ type Worker struct {
 	meters *meters
 	tracer trace.Tracer
 
-	clock          clock
-	sieve          sieve
-	health         health
-	paused         atomic.Bool
-	fleetSize      atomic.Int64
+	safeguards []orders.Safeguard
+
+	clock     clock
+	skew      atomic.Int64 // how far that is ahead of Redis's, in nanoseconds
+	sieve     sieve
+	health    health
+	view      atomic.Pointer[view]
+	refusal   atomic.Pointer[error]
+	paused    atomic.Bool
+	fleetSize atomic.Int64
+	complaint sync.Map // what went wrong → when it was last logged
+
+	// apart is true while Redis and the database may not belong together, so that
+	// nothing is to pass between them. writable is true while the database alone
+	// is known to be fit for events, and submitted once one has come without the stream.
+	apart, writable, submitted atomic.Bool
+	events, outcomes           *counter
+
 	unsent, behind signal // wake the relays
-	seen           seenEpoch
-	complaint      sync.Map // what went wrong → when it was last logged
+	worked         signal // asks for a checkpoint
+	unguarded      signal // asks for a check of the guards
+
+	// Only refresh touches these. recovered is the last epoch that this worker began.
+	joined, databaseBehind    bool
+	recovered                 string
+	databaseQuiet, redisQuiet quiet
 
 	// stopping ends when the worker should start nothing new, and working when
 	// it should drop what it has in hand.
@@ -63,19 +81,28 @@ func New(cfg Config) (*Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Worker{cfg: cfg, store: cfg.Store, terms: cfg.Store.Terms(), log: cfg.Logger, unsent: make(signal, 1), behind: make(signal, 1)}
+	w := &Worker{cfg: cfg, store: cfg.Store, terms: cfg.Store.Terms(), log: cfg.Logger}
+	w.unsent, w.behind, w.worked, w.unguarded = make(signal, 1), make(signal, 1), make(signal, 1), make(signal, 1)
+	if w.safeguards = w.terms.Safeguards; cfg.Confirm != nil {
+		w.safeguards = append(w.safeguards, orders.SafeguardHook)
+	}
+	w.view.Store(new(view))
 	w.tracer = otel.Tracer(instrumentation)
-	w.self = newWorkerInfo(w.terms.Fingerprint)
+	w.self = newWorkerInfo(w.terms.Fingerprint, cfg)
+	w.events = &counter{rdb: cfg.Redis, key: w.terms.Namespace.Counter(w.terms.Namespace.Events()), worker: w.self.Name}
+	w.outcomes = &counter{rdb: cfg.Redis, key: w.terms.Namespace.Counter(w.terms.Namespace.Outcomes()), worker: w.self.Name}
 	w.stopping, w.stop = context.WithCancel(context.Background())
 	w.working, w.abort = context.WithCancel(context.Background())
 	w.submissions = stream.Batcher[submission, orders.Record]{Size: 1000, Lanes: 2, Flush: w.recordSubmissions}
 	w.refreshes = shared(w.refresh)
 	w.barriers = shared(w.awaitIntake)
 	w.health.set(&w.health.servers, errStarting)
+	w.health.set(&w.health.mapping, errTesting)
 
 	if w.fleet, err = newFleet(cfg.Redis, w.terms.Namespace, w.clock.now); err != nil {
 		return nil, err
 	}
+	w.fleet.group.Lossless = w.terms.Ledger
 	if w.locker, err = locking.New(locking.Config{Nodes: cfg.LockNodes, Lease: lockLease}); err != nil {
 		return nil, err
 	}
@@ -90,7 +117,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	defer w.close()
 	defer context.AfterFunc(ctx, w.stop)()
 	if err := w.preflight(w.stopping); err != nil || w.stopping.Err() != nil {
-		return err
+		return errors.Join(err, w.refused())
 	}
 	w.log.Info("worker started", "worker", w.self.Name, "namespace", w.terms.Namespace, "ledger", w.terms.Ledger)
 
@@ -101,14 +128,19 @@ func (w *Worker) Run(ctx context.Context) error {
 	defer endSupport()
 	taking.Go(func() { intakeErr = w.intake(); w.stop() })
 	taking.Go(w.expire)
+	taking.Go(w.seekApproval)
+	if !w.terms.Ledger {
+		taking.Go(w.watchGuards)
+	}
 	taking.Go(func() { w.chore(w.fleet.sweeps, w.cfg.SweepEvery, w.sweep) })
 	taking.Go(func() { w.chore(w.fleet.tidies, min(w.cfg.SweepEvery, time.Minute), w.tidy) })
 	taking.Go(func() { lockErr = w.watchLocks(); w.stop() })
 	supporting.Go(func() { w.relay(support, w.unsent) })
 	supporting.Go(func() { w.relay(support, w.behind) })
 	supporting.Go(func() { w.pulse(support) })
+	supporting.Go(func() { w.checkpoints(support) })
 	if w.cfg.Cutover != nil {
-		supporting.Go(func() { guardErr = w.cfg.Cutover.Run(support); w.stop() })
+		supporting.Go(func() { guardErr = w.holdCutover(support); w.stop() })
 	}
 
 	<-w.stopping.Done()
@@ -117,7 +149,20 @@ func (w *Worker) Run(ctx context.Context) error {
 	endSupport()
 	supporting.Wait()
 	w.log.Info("worker stopped", "worker", w.self.Name)
-	return errors.Join(intakeErr, lockErr, guardErr)
+	return errors.Join(intakeErr, lockErr, guardErr, w.refused())
+}
+
+// refuse stops the worker, and has Run return why.
+func (w *Worker) refuse(reason error) {
+	w.refusal.CompareAndSwap(nil, &reason)
+	w.stop()
+}
+
+func (w *Worker) refused() error {
+	if reason := w.refusal.Load(); reason != nil {
+		return *reason
+	}
+	return nil
 }
 
 func (w *Worker) close() {

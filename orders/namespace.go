@@ -51,6 +51,13 @@ func (ns Namespace) Workers() string { return string(ns) + ":workers" }
 // Rate is the key that meters cancellations across workers.
 func (ns Namespace) Rate() string { return string(ns) + ":rate" }
 
+// Owner is the hash that says which database this Redis serves.
+func (ns Namespace) Owner() string { return string(ns) + ":owner" }
+
+// Counter is a hash of counts that show when Redis has lost writes to a stream,
+// in whose slot it lives.
+func (ns Namespace) Counter(stream string) string { return string(ns) + ":counter:{" + stream + "}" }
+
 // Witness is a key whose disappearance shows that Redis lost data. Under
 // Cluster it lives in the slot of tag.
 func (ns Namespace) Witness(tag string) string { return string(ns) + ":witness:{" + tag + "}" }

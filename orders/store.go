@@ -1,6 +1,13 @@
 package orders
 
-import "time"
+import (
+	"errors"
+	"time"
+)
+
+// ErrOtherUse is a store's refusal to work in a namespace that is in the other
+// mode, or that serves another table.
+var ErrOtherUse = errors.New("the namespace is in other use")
 
 // Terms are the facts about a store that shape a worker's behaviour. They do
 // not change while it is open.
@@ -13,8 +20,11 @@ type Terms struct {
 	// confirm hook can cancel an order.
 	ShopCancels bool
 	// Unguarded names the tables that the mapping reads to tell whether an order
-	// is paid, if a write to them might not lock the order's row.
+	// is paid, if a write to them might not lock the order's row or might go
+	// unnoticed. It is as of when the store was opened.
 	Unguarded string
+	// Safeguards are those that the store's own settings provide.
+	Safeguards []Safeguard
 	// Grace is added to every deadline.
 	Grace time.Duration
 	// Fingerprint differs between stores that would treat an order differently.
@@ -28,31 +38,28 @@ type Pulse struct {
 	Paused bool
 	// Unsent is true when some outcome waits to be announced.
 	Unsent bool
+	// SweptAt is when the last sweep ended, and SweepTook how long it ran.
+	SweptAt   time.Time
+	SweepTook time.Duration
+
+	// Identity is random, and tells this database from every other but its copies.
+	Identity string
 	// Epoch identifies the Redis data that the workers last agreed on.
-	Epoch string
-	// OtherMode is true if the namespace is in use as a ledger and this store
-	// has a mapping, or the other way round.
-	OtherMode bool
-}
+	Epoch      string
+	Checkpoint Checkpoint
+	// Restores counts the times that the database was found to have lost commits.
+	Restores int
 
-// RedisLoss describes a change of epoch: Redis was flushed, restarted or replaced.
-type RedisLoss struct {
-	From, To string
-	// Reannounce is how far back from the last announcement to announce again.
-	Reannounce time.Duration
-	// Hold stops the ledger's known orders from being cancelled until an
-	// operator resumes, because their payments may have been lost unread.
-	Hold bool
-}
-
-// Page is one step of a sweep over the unpaid orders, in the order of their IDs.
-type Page struct {
-	// Verdicts are Overdue, Later or Failed.
-	Verdicts []Verdict
-	// LeftAlone counts the overdue orders whose deadline is before `since`.
-	LeftAlone int
-	// Next is where the next page starts; it is empty after the last one.
-	Next ID
+	// Safeguards are those that every worker must have.
+	Safeguards      []Safeguard
+	CutoverApproved bool
+	// WorkersHeld is true if any worker is, or was until lately.
+	WorkersHeld bool
+	// Accepted is true if this store's mapping is the latest to have passed the
+	// brake's test. If it is not, OthersLead says whether workers run with that one.
+	Accepted, OthersLead bool
+	// Stopped is true if the brake lets this mapping cancel only what is approved.
+	Stopped bool
 }
 
 // Failure is why an order has not been dealt with.
@@ -61,6 +68,15 @@ type Failure struct {
 	Reason  string `json:"reason"`
 	// Hook is true when the confirm hook failed or answered "wait".
 	Hook bool `json:"hook"`
+}
+
+// Reason is an error's text for a [Failure]. It may say more than a log would.
+func Reason(err error) string {
+	var fuller interface{ Reason() string }
+	if errors.As(err, &fuller) {
+		return fuller.Reason()
+	}
+	return err.Error()
 }
 
 // Status is where an order in the ledger stands.

@@ -8,6 +8,9 @@ import (
 // ErrPaused is a store's refusal to cancel while an operator has paused Lapse.
 var ErrPaused = errors.New("cancelling is paused")
 
+// ErrUnguarded is a store's refusal to cancel while a guard is disabled or gone.
+var ErrUnguarded = errors.New("a guard's trigger was disabled or dropped")
+
 // Standing is what a store found when it looked at an order.
 type Standing string
 
@@ -29,10 +32,26 @@ const (
 	Failed Standing = "failed"
 )
 
+// The obstacles that keep an overdue order from being cancelled.
+const (
+	// Held until an operator approves.
+	Held Standing = "held"
+	// Revived: it was cancelled before, and has had no later deadline. A sweep will hold it.
+	Revived Standing = "revived"
+	// Unexpected: the last sweep did not find it overdue. The next one clears or holds it.
+	Unexpected Standing = "unexpected"
+	// Misspelt: its row spells the ID another way, and it is cancelled only under that.
+	Misspelt Standing = "misspelt"
+)
+
 // Verdict is a store's answer about one order.
 type Verdict struct {
 	ID       ID
 	Standing Standing
+	// Obstacle is the standing that an Overdue order would get in place of Cancelled, if any.
+	Obstacle Standing
+	// Spelling is the row's own spelling of the ID, if that differs.
+	Spelling ID
 	// Deadline is set for Cancelled, Later and Overdue. It has no grace added.
 	Deadline time.Time
 	// At is when a Cancelled order was cancelled, by the database's clock.
@@ -48,6 +67,8 @@ type Batch struct {
 	IDs []ID
 	// DueBy, unless zero, spares the orders that came due after it; they are Busy.
 	DueBy time.Time
+	// Confirmed is true if the confirm hook has made payment impossible, so that no guard is needed.
+	Confirmed bool
 	// Traceparents holds the context of each order's timeout trace, where sampled.
 	Traceparents map[ID]string
 }

@@ -28,6 +28,7 @@ func TestADryRunOnlyReads(t *testing.T) {
 func TestADryRunWatchesAndLeavesOldOrdersAlone(t *testing.T) {
 	s := newShop(t, "warehouses")
 	s.edit(sinceAlways, "[orders]\nsweep_every = '50ms'\n")
+	s.exec("UPDATE orders SET expires_at = expires_at - interval '1 day' WHERE expires_at < now()")
 	cmd := s.Command("worker", "--dry-run")
 	stdout, err := cmd.StdoutPipe()
 	require.NoError(t, err)

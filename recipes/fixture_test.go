@@ -93,4 +93,6 @@ func (s *shop) books() string {
 	return strings.Join(s.column(`SELECT entry FROM books ORDER BY entry COLLATE "C"`), ", ")
 }
 
-func (s *shop) guard() { s.exec(s.must("guard", "--table", "payments", "--column", "order_id")) }
+func (s *shop) guard(flags ...string) {
+	s.exec(s.must(append([]string{"guard", "--table", "payments", "--column", "order_id"}, flags...)...))
+}

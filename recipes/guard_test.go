@@ -92,7 +92,7 @@ func TestAPaymentThatComesSecondIsRefused(t *testing.T) {
 			s.exec(`CREATE FUNCTION linger(uuid) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
 				WHILE NOT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND transactionid = pg_current_xact_id()::xid) LOOP PERFORM pg_sleep(0.01); END LOOP; END $$`)
 			s.edit("then =", `then = ["SELECT linger($1)"] #`)
-			s.guard()
+			s.guard("--refuse")
 			store, standing := s.store(), make(chan orders.Standing, 1)
 			go func() { standing <- s.cancel(store) }()
 			s.awaitWaiter("PgSleep")
@@ -106,7 +106,8 @@ func TestAPaymentThatComesSecondIsRefused(t *testing.T) {
 func TestWhatTheGuardLetsThrough(t *testing.T) {
 	s := newShop(t, "payments-table")
 	s.guard()
-	s.guard()
+	s.guard("--refuse")
+	s.guard("--refuse")
 	// Staff have cancelled order 3, which was paid.
 	s.exec("UPDATE orders SET state = 'expired' WHERE id IN (nth(2), nth(3))")
 	s.exec("CREATE ROLE till; GRANT INSERT ON payments TO till")
@@ -145,7 +146,7 @@ func TestAWorkerNeedsAGuard(t *testing.T) {
 		assert.Contains(t, s.fails("worker"), want)
 	}
 
-	s.guard()
+	s.guard("--refuse")
 	s.must("check")
 	s.exec("ALTER TABLE payments DISABLE TRIGGER lapse_guard")
 	assert.Regexp(t, "FAULT +guard", s.fails("check"))
@@ -162,7 +163,8 @@ func TestAFunctionMayHidePayments(t *testing.T) {
 		AS $$ BEGIN RETURN EXISTS (SELECT FROM payments WHERE order_id = $1 AND state = 'captured'); END $$`)
 	s.edit("NOT EXISTS (\n", "NOT is_paid(o.id) --")
 	assert.Contains(t, s.store().Terms().Unguarded, "is_paid()")
-	s.guard()
+	assert.Contains(t, s.fails("guard", "--table", "payments", "--column", "order_id"), "orders.table.paid")
+	s.guard("--refuse")
 	store := s.store()
 	assert.Empty(t, store.Terms().Unguarded)
 	require.Equal(t, orders.Cancelled, s.cancel(store))
@@ -175,9 +177,10 @@ func TestGuardNamesTheFlagToMend(t *testing.T) {
 	assert.Contains(t, s.fails("guard", "--table", "pay ments; --", "--column", "order_id"), "--table")
 	assert.Contains(t, s.fails("guard", "--table", "payments", "--column", "order"), "--column")
 	assert.Contains(t, s.fails("guard", "--table", "payments", "--column", "id"), "--column")
-	assert.Contains(t, s.fails("guard", "--table", "order_lines", "--column", "order_id"), "--paid")
+	assert.Contains(t, s.fails("guard", "--table", "order_lines", "--column", "order_id"), "does not read public.order_lines")
+	assert.Contains(t, s.fails("guard", "--refuse", "--table", "order_lines", "--column", "order_id"), "--paid")
 	s.edit("'open' AND NOT", "'new' OR o.state = 'open' AND NOT")
-	assert.Contains(t, s.fails("guard", "--table", "payments", "--column", "order_id"), "--paid")
+	assert.Contains(t, s.fails("guard", "--refuse", "--table", "payments", "--column", "order_id"), "--paid")
 }
 
 func TestAGuardCanFindTheOrderThroughALink(t *testing.T) {
@@ -185,9 +188,9 @@ func TestAGuardCanFindTheOrderThroughALink(t *testing.T) {
 	s.exec(`CREATE TABLE wallets (id text PRIMARY KEY, "paidAt" timestamptz); CREATE TABLE links (order_id uuid, wallet text);
 		INSERT INTO wallets VALUES ('w'); INSERT INTO links VALUES (nth(2), 'w')`)
 	s.edit("NOT EXISTS (\n", `NOT EXISTS (SELECT FROM links l JOIN wallets p ON p.id = l.wallet WHERE l.order_id = o.id AND "paidAt" IS NOT NULL) --`)
-	s.exec(s.must("guard", "--table", "links", "--column", "order_id"))
+	s.exec(s.must("guard", "--refuse", "--table", "links", "--column", "order_id"))
 	assert.Equal(t, "public.wallets", s.store().Terms().Unguarded)
-	s.exec(s.must("guard", "--table", "wallets", "--match", "o.id IN (SELECT order_id FROM links WHERE wallet = p.id)"))
+	s.exec(s.must("guard", "--refuse", "--table", "wallets", "--match", "o.id IN (SELECT order_id FROM links WHERE wallet = p.id)"))
 	store := s.store()
 	assert.Empty(t, store.Terms().Unguarded)
 	require.Equal(t, orders.Cancelled, s.cancel(store))

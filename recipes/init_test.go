@@ -26,7 +26,7 @@ func TestInitLeadsToAGoodDryRun(t *testing.T) {
 	assert.NotContains(t, read(t, s.Dir, "lapse.toml"), password)
 	assert.Empty(t, s.column("SELECT nspname FROM pg_namespace WHERE nspname = 'lapse'"))
 
-	assert.Regexp(t, `Left alone.*: 2\n  they hold -3 of public."Variant"."stockAllocated"`, s.must("worker", "--dry-run", "--once"))
+	assert.Regexp(t, `Would cancel: 2\n  would give back -3 of public."Variant"."stockAllocated"`, s.must("worker", "--dry-run", "--once"))
 	s.must("migrate")
 	assert.Contains(t, s.must("check"), "Faults: 0. Warnings: 0.")
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/lapse/lapse/internal/config"
 	"github.com/lapse/lapse/internal/oncall"
 	"github.com/lapse/lapse/internal/printable"
+	"github.com/lapse/lapse/orders"
 )
 
 const maxListed = 100_000
@@ -52,6 +53,15 @@ func (l listing) Validate() error {
 		return fmt.Errorf("--limit must be from 1 to %d", maxListed)
 	}
 	return nil
+}
+
+// orderIDs converts arguments. The parser would read an [orders.ID] as JSON.
+func orderIDs(args []string) []orders.ID {
+	ids := make([]orders.ID, len(args))
+	for i, arg := range args {
+		ids[i] = orders.ID(arg)
+	}
+	return ids
 }
 
 func namedOrAll(named int, all bool) error {

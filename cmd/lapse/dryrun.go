@@ -39,8 +39,9 @@ func (f dryRunFlags) dryRun(ctx context.Context, cfg config.Config) error {
 		if err := run.Sweep(ctx); err != nil {
 			return err
 		}
-		if run.Summarize(); f.Once {
-			return nil
+		run.Summarize()
+		if err := run.WarnOfBrake(ctx); err != nil || f.Once {
+			return err
 		}
 
 		every := cfg.Worker().SweepEvery

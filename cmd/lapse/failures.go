@@ -10,7 +10,7 @@ import (
 type failuresCmd struct{ listing }
 
 func (failuresCmd) Help() string {
-	return `A failing order is tried again by itself, at least every three minutes. A held one waits for its payment, or for lapse retry.
+	return `A failing order is tried again by itself, at least every three minutes. A held one waits for its payment, or for lapse approve.
 
 Example:
     lapse failures --limit 200`

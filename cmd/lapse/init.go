@@ -5,11 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
-
-	"golang.org/x/term"
 
 	"github.com/lapse/lapse/internal/config"
 	"github.com/lapse/lapse/internal/propose"
@@ -44,18 +41,7 @@ func (c initCmd) Run(ctx context.Context, root *cli) error {
 	}
 	defer pool.Close()
 
-	var terminal io.Reader
-	if term.IsTerminal(int(os.Stdin.Fd())) {
-		// A read of the terminal cannot be cancelled, but one of a pipe can.
-		answers, typed := io.Pipe()
-		go func() {
-			_, err := io.Copy(typed, os.Stdin)
-			typed.CloseWithError(err)
-		}()
-		defer context.AfterFunc(ctx, func() { typed.CloseWithError(ctx.Err()) })()
-		terminal = answers
-	}
-	draft, err := propose.Config(ctx, pool, c.Answers, terminal, os.Stderr)
+	draft, err := propose.Config(ctx, pool, c.Answers, terminal(ctx), os.Stderr)
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return err
 	}

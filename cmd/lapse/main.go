@@ -28,14 +28,16 @@ type cli struct {
 
 	Migrate migrateCmd `cmd:"" group:"Run" help:"Create or upgrade Lapse's own tables."`
 	Worker  workerCmd  `cmd:"" group:"Run" help:"Cancel overdue orders, until SIGTERM or Ctrl-C."`
+	Adopt   adoptCmd   `cmd:"" group:"Run" help:"Move a namespace to another database or table."`
 	Publish publishCmd `cmd:"" group:"Run" help:"Send one order event, or a file of them."`
 
 	Status   statusCmd   `cmd:"" group:"On call" help:"Say whether anything is wrong or behind."`
 	Pause    pauseCmd    `cmd:"" group:"On call" help:"Stop all workers from cancelling."`
-	Resume   resumeCmd   `cmd:"" group:"On call" help:"End a pause, or the hold after a loss of Redis data."`
+	Resume   resumeCmd   `cmd:"" group:"On call" help:"End a pause."`
+	Approve  approveCmd  `cmd:"" group:"On call" help:"End the holds on orders and workers."`
 	Explain  explainCmd  `cmd:"" group:"On call" help:"Say why an order was cancelled, or why not yet."`
 	Failures failuresCmd `cmd:"" group:"On call" help:"List the orders that are failing or held."`
-	Retry    retryCmd    `cmd:"" group:"On call" help:"Have workers look at orders now, and release held ones."`
+	Retry    retryCmd    `cmd:"" group:"On call" help:"Have workers look at orders now."`
 	Poison   poisonCmd   `cmd:"" group:"On call" help:"List, requeue or drop events that could not be understood."`
 	Replay   replayCmd   `cmd:"" group:"On call" help:"Announce past outcomes again, under the same event IDs."`
 

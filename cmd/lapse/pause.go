@@ -25,7 +25,7 @@ func (c pauseCmd) Run(ctx context.Context, cfg config.Config) error {
 type resumeCmd struct{ reporting }
 
 func (resumeCmd) Help() string {
-	return `It also ends the hold that a loss of Redis data put on the ledger, so send the lost payments again first.
+	return `It ends no hold; lapse approve does.
 
 Example:
     lapse resume`
@@ -33,6 +33,6 @@ Example:
 
 func (c resumeCmd) Run(ctx context.Context, cfg config.Config) error {
 	return c.report(ctx, cfg, func(desk *oncall.Desk) (oncall.Report, error) {
-		return oncall.Done{Message: "Resumed."}, desk.Resume(ctx)
+		return desk.Resume(ctx)
 	})
 }

@@ -85,6 +85,7 @@ func (c workerCmd) Run(ctx context.Context, cfg config.Config) error {
 	}
 	server.Mount(api.New(worker, store, slog.Default()), "/v1/", "/openapi.json")
 	server.SetReady(worker.Ready)
+	server.SetAccepting(worker.Accepting)
 	return worker.Run(ctx)
 }
 

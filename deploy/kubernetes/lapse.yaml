@@ -44,8 +44,9 @@ spec:
           # /healthz answers during an outage, which a restart would not mend.
           livenessProbe:
             httpGet: { path: /healthz, port: http }
+          # Not /readyz: payments must reach the API also while nothing can be cancelled.
           readinessProbe:
-            httpGet: { path: /readyz, port: http }
+            httpGet: { path: /readyz/api, port: http }
             periodSeconds: 5
           resources:
             requests: { cpu: 100m, memory: 128Mi }

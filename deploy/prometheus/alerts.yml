@@ -36,7 +36,33 @@ groups:
         expr: max by (job) (lapse_orders_held{cause="redis_loss"}) > 0
         labels: { severity: critical }
         annotations:
-          summary: Redis lost data and the ledger is on hold. Send recent payments again, then run lapse resume.
+          summary: Redis lost data and the ledger is on hold. Send recent payments again, then run lapse approve.
+
+      - alert: LapseOrdersHeldAfterRestore
+        expr: max by (job) (lapse_orders_held{cause="restore"}) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: The database lost commits and open orders are held. Record recent payments again, then run lapse approve.
+
+      - alert: LapseBrakeTripped
+        expr: max by (job) (lapse_orders_held{cause="brake"}) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $value }} orders became overdue by surprise and are held. Undo the edit, or run lapse approve."
+
+      - alert: LapseWorkersHeld
+        expr: max by (job, cause) (lapse_workers_held) == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: Workers wait for lapse approve ({{ $labels.cause }}). See lapse status.
+
+      - alert: LapseNoWorkerReady
+        expr: max by (job) (lapse_workers_ready) == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: No worker is able to cancel orders. See lapse status.
 
       - alert: LapseIntakeBehind
         expr: max by (job) (lapse_intake_age_seconds) > 60
@@ -86,6 +112,13 @@ groups:
         annotations:
           summary: "{{ $value }} orders are held because of malformed events. See lapse failures."
 
+      - alert: LapseOrdersRevived
+        expr: max by (job) (lapse_orders_held{cause="revived"}) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value }} cancelled orders are open again with no later deadline, and are held. See lapse failures."
+
       - alert: LapsePoison
         expr: max by (job) (lapse_poison_entries) > 0
         labels: { severity: warning }
@@ -107,17 +140,23 @@ groups:
           summary: The lock node {{ $labels.node }} is down.
 
       - alert: LapseMappingsDiffer
-        expr: max by (job) (lapse_mappings_differ) == 1
+        expr: max by (job) (lapse_mappings_differ + lapse_settings_differ) > 0
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: The workers have run with different mappings for longer than a rollout takes.
+          summary: The workers have run with different mappings or settings for longer than a rollout takes.
 
       - alert: LapseRedisLostData
         expr: sum by (job) (increase(lapse_redis_losses_total[15m])) > 0
         labels: { severity: warning }
         annotations:
           summary: Redis was flushed, restarted or replaced. Recent outcomes were announced again.
+
+      - alert: LapseDatabaseLostData
+        expr: sum by (job) (increase(lapse_database_losses_total[15m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: The database was restored, or failed over to a replica that lagged.
 
       - alert: LapsePaidLate
         expr: sum by (job) (increase(lapse_announcements_total{type="order.paid_late"}[15m])) > 0

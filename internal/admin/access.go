@@ -34,6 +34,8 @@ func (a access) guard(next http.Handler) http.Handler {
 		case a.token == "" && !namesLoopback(r.Host):
 			// Any site can point a name of its own at 127.0.0.1, and would then count as this origin.
 			refuse(w, r, "the Host must be localhost or a loopback address; to use another name, set http.token", http.StatusForbidden)
+		case a.token == "" && forwarded(r):
+			refuse(w, r, "this request came through a proxy, so it may be from anywhere; set http.token, and send it", http.StatusForbidden)
 		case a.token != "" && !a.accepts(r):
 			w.Header()["Www-Authenticate"] = []string{`Basic realm="Lapse", charset="UTF-8"`, `Bearer realm="Lapse"`}
 			refuse(w, r, "send http.token as a bearer token, or as the password of any user", http.StatusUnauthorized)
@@ -56,4 +58,17 @@ func (a access) accepts(r *http.Request) bool {
 func namesLoopback(host string) bool {
 	name := (&url.URL{Host: host}).Hostname()
 	return strings.EqualFold(name, "localhost") || net.ParseIP(name).IsLoopback()
+}
+
+// forwarded reports whether a request shows that a proxy has passed it on.
+func forwarded(r *http.Request) bool {
+	for name := range r.Header {
+		name = strings.ToLower(name)
+		for _, sign := range []string{"forwarded", "real-ip", "client-ip", "connecting-ip", "x-original-", "x-envoy-"} {
+			if name == "via" || strings.Contains(name, sign) {
+				return true
+			}
+		}
+	}
+	return false
 }

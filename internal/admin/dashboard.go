@@ -44,7 +44,17 @@ func (s *Server) MountDashboard(desk *oncall.Desk) {
 	s.Mount(http.HandlerFunc(d.show), "GET /{$}")
 	s.Mount(http.FileServerFS(files), "GET /page/style.css", "GET /page/live.js", "GET /page/icon.svg")
 	s.Mount(d.action(func(ctx context.Context, _ orders.ID) error { return desk.Pause(ctx) }), "POST /pause")
-	s.Mount(d.action(func(ctx context.Context, _ orders.ID) error { return desk.Resume(ctx) }), "POST /resume")
+	s.Mount(d.action(func(ctx context.Context, _ orders.ID) error {
+		_, err := desk.Resume(ctx)
+		return err
+	}), "POST /resume")
+	s.Mount(d.action(func(ctx context.Context, id orders.ID) error {
+		pending, err := desk.Pending(ctx, id)
+		if err == nil {
+			_, err = desk.Approve(ctx, pending)
+		}
+		return err
+	}), "POST /approve")
 	s.Mount(d.action(func(ctx context.Context, id orders.ID) error {
 		_, err := desk.Retry(ctx, id)
 		return err
@@ -61,7 +71,8 @@ type dashboard struct{ desk *oncall.Desk }
 type view struct {
 	oncall.Status
 	Charts []chart
-	Held   []orders.State
+	// Holds are the first few held orders.
+	Holds []orders.Hold
 
 	// Window is the one of Windows that the charts cover.
 	Window  string
@@ -74,7 +85,7 @@ type view struct {
 }
 
 // Listed is how many stuck orders the page shows.
-func (v view) Listed() int { return len(v.OldestFailures) + len(v.Held) }
+func (v view) Listed() int { return len(v.OldestFailures) + len(v.Holds) }
 
 func (d dashboard) show(w http.ResponseWriter, r *http.Request) { d.render(w, r, http.StatusOK, nil) }
 
@@ -108,8 +119,8 @@ func (d dashboard) gather(ctx context.Context, query url.Values) view {
 	if v.Order != "" {
 		reads.Go(func() { v.Explanation, v.OrderError = d.desk.Explain(ctx, orders.ID(v.Order)) })
 	}
-	if v.Status = d.desk.Status(ctx); v.Database != nil && v.HeldForEvent > 0 {
-		v.Held, _ = d.desk.Held(ctx, heldShown)
+	if v.Status = d.desk.Status(ctx); v.Database != nil && v.HeldOrders() > 0 {
+		v.Holds, _ = d.desk.Held(ctx, heldShown)
 	}
 	reads.Wait()
 	v.Charts = []chart{cancellationChart(periods, window), latenessChart(periods, window), upcomingChart(upcoming)}

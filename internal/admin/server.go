@@ -21,8 +21,12 @@ type Server struct {
 	http    *http.Server
 	addr    *net.TCPAddr
 	guarded *http.ServeMux
-	ready   atomic.Pointer[func() error]
+	// ready is for cancelling, and accepting for the API.
+	ready, accepting probe
 }
+
+// probe answers 200 while a function returns nil.
+type probe struct{ atomic.Pointer[func() error] }
 
 // Listen starts serving. The server is not ready until SetReady says so.
 func Listen(addr, token string, metrics http.Handler) (*Server, error) {
@@ -31,17 +35,16 @@ func Listen(addr, token string, metrics http.Handler) (*Server, error) {
 		return nil, fmt.Errorf("http.listen: %w; each worker on a machine needs its own port, and port 0 picks a free one", err)
 	}
 	s := &Server{addr: listener.Addr().(*net.TCPAddr), guarded: http.NewServeMux()}
-	s.SetReady(func() error { return errors.New("the worker is starting") })
+	starting := func() error { return errors.New("the worker is starting") }
+	s.SetReady(starting)
+	s.SetAccepting(starting)
 	rules := access{token: token, loopback: s.addr.IP.IsLoopback()}
 
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", metrics)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		if !s.refuseUnready(w, r) {
-			fmt.Fprintln(w, "ok")
-		}
-	})
+	mux.Handle("GET /readyz", &s.ready)
+	mux.Handle("GET /readyz/api", &s.accepting)
 	mux.Handle("/", rules.guard(http.HandlerFunc(s.serveMounted)))
 	s.http = &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
 
@@ -67,7 +70,7 @@ func (s *Server) Mount(handler http.Handler, patterns ...string) {
 // serveMounted answers 503 rather than 404 for what a starting worker has yet
 // to mount, so that clients try again.
 func (s *Server) serveMounted(w http.ResponseWriter, r *http.Request) {
-	if _, pattern := s.guarded.Handler(r); pattern != "" || !s.refuseUnready(w, r) {
+	if _, pattern := s.guarded.Handler(r); pattern != "" || !s.ready.refuses(w, r) {
 		s.guarded.ServeHTTP(w, r)
 	}
 }
@@ -75,8 +78,17 @@ func (s *Server) serveMounted(w http.ResponseWriter, r *http.Request) {
 // SetReady sets what /readyz asks.
 func (s *Server) SetReady(ready func() error) { s.ready.Store(&ready) }
 
-func (s *Server) refuseUnready(w http.ResponseWriter, r *http.Request) (refused bool) {
-	err := (*s.ready.Load())()
+// SetAccepting sets what /readyz/api asks.
+func (s *Server) SetAccepting(accepting func() error) { s.accepting.Store(&accepting) }
+
+func (p *probe) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if !p.refuses(w, r) {
+		fmt.Fprintln(w, "ok")
+	}
+}
+
+func (p *probe) refuses(w http.ResponseWriter, r *http.Request) bool {
+	err := (*p.Load())()
 	if err != nil {
 		w.Header().Set("Retry-After", "1")
 		refuse(w, r, err.Error(), http.StatusServiceUnavailable)

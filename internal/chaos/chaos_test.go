@@ -7,12 +7,16 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
 
 	"github.com/lapse/lapse/internal/chaos/shop"
 	"github.com/lapse/lapse/internal/testenv"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
+// Toxiproxy can strand a goroutine when a link closes while a toxic is being added.
+func TestMain(m *testing.M) {
+	testenv.Main(m, goleak.IgnoreAnyFunction("github.com/Shopify/toxiproxy/v2/toxics.(*ToxicStub).Run"))
+}
 
 func TestPromisesHoldThroughEveryKindOfFault(t *testing.T) {
 	plan := Plan{

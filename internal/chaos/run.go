@@ -142,7 +142,7 @@ func (p Plan) strike(ctx context.Context, group *errgroup.Group, r *rig, blows [
 // and it can be resumed at once.
 func (r *rig) attend(ctx context.Context, log *slog.Logger) {
 	var held bool
-	if r.shop.DB.QueryRow(ctx, "SELECT isfinite(held_at) FROM lapse.settings").Scan(&held) == nil && held {
+	if r.shop.DB.QueryRow(ctx, "SELECT EXISTS (SELECT FROM lapse.holds WHERE cause = 'redis_loss')").Scan(&held) == nil && held {
 		_, err := r.lapse.Run("resume")
 		log.Info("lapse resume", "error", err)
 	}

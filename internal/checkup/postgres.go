@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/lapse/lapse/consumer"
+	"github.com/lapse/lapse/orders"
 	"github.com/lapse/lapse/orders/postgres"
 )
 
@@ -27,11 +29,15 @@ func (c *checkup) database(ctx context.Context) {
 		err = pool.QueryRow(ctx, "SELECT clock_timestamp()").Scan(&now)
 		return now, err
 	})
-	if c.cfg.Orders.Table == nil || c.failed("mapping", postgres.VetMapping(ctx, pool, c.cfg.Store())...) {
+	ledger := c.cfg.Orders.Table == nil
+	if ledger && len(faults) > 0 || !ledger && c.failed("mapping", postgres.VetMapping(ctx, pool, c.cfg.Store())...) {
 		return
 	}
 	preview, err := postgres.NewPreview(ctx, pool, c.cfg.Store())
 	if c.failed("mapping", err) {
+		return
+	}
+	if c.namespace(ctx, preview); ledger {
 		return
 	}
 	c.ok("mapping", "PostgreSQL accepts every part, and the role has the rights for each")
@@ -40,15 +46,34 @@ func (c *checkup) database(ctx context.Context) {
 	c.rehearse(ctx, preview)
 }
 
+// namespace compares the config with what the namespace has recorded.
+func (c *checkup) namespace(ctx context.Context, preview *postgres.Preview) {
+	pulse, err := preview.Fit(ctx)
+	if c.failed("namespace", err) || pulse.Identity == "" {
+		return
+	}
+	for _, safeguard := range pulse.Safeguards {
+		if !slices.Contains(preview.Terms().Safeguards, safeguard) && (safeguard != orders.SafeguardHook || c.cfg.Confirm.URL == "") {
+			c.warn("namespace", fmt.Errorf("workers have run with %s, so one without it is held until `lapse approve`", safeguard))
+		}
+	}
+	if held, err := preview.Brake(ctx); held > 0 && err == nil {
+		c.warn("brake", fmt.Errorf("%d orders are overdue by surprise, so a worker would hold them until `lapse approve`; is `deadline` right?", held))
+	}
+	if err := c.redisServes(ctx, pulse.Identity); errors.Is(err, consumer.ErrOtherDatabase) { // any other has been reported
+		c.failed("namespace", err)
+	}
+}
+
 func (c *checkup) guard(preview *postgres.Preview) {
 	switch terms := preview.Terms(); {
 	case c.failed("guard", consumer.VetTerms(terms, c.cfg.Confirm.URL != "")):
 	case terms.Unguarded != "":
-		c.ok("guard", "%s has none, so the confirm hook must make payment impossible before it answers cancel", terms.Unguarded)
+		c.ok("guard", "%s is not guarded, so the confirm hook must make payment impossible before it answers cancel", terms.Unguarded)
 	case c.cfg.Orders.Table.PaymentsLockOrder:
 		c.ok("guard", "the config says that every payment locks the order's row")
 	default:
-		c.ok("guard", "`unpaid` reads no unguarded table")
+		c.ok("guard", "`unpaid` and `paid` read no unguarded table")
 	}
 }
 

@@ -27,7 +27,7 @@ func (c *checkup) queue(ctx context.Context) {
 	if c.failed("redis", unreachable("redis.url", err)) {
 		return
 	} else if len(servers) == 0 {
-		c.warn("redis", errors.New("the user may not run INFO, so a failover that loses data would go unnoticed; grant +info"))
+		c.warn("redis", errors.New("the user may not run INFO, so its version and its eviction policy cannot be checked; grant +info"))
 	}
 	for _, server := range servers {
 		warning, fault := server.Vet(c.cfg.Orders.Table == nil)
@@ -40,6 +40,22 @@ func (c *checkup) queue(ctx context.Context) {
 		c.failed("redis", fmt.Errorf("cannot run a script on %s: %w; Lapse needs a master, scripts, and the keys of its namespace", c.cfg.Namespace.Events(), err))
 	}
 	c.clock("redis", func() (time.Time, error) { return rdb.Time(ctx).Result() })
+}
+
+func (c *checkup) redisServes(ctx context.Context, identity string) error {
+	rdb, err := c.cfg.QueueRedis()
+	if err != nil {
+		return err
+	}
+	defer rdb.Close()
+	fleet, err := consumer.NewFleet(rdb, c.cfg.Namespace)
+	if err != nil {
+		return err
+	}
+	defer fleet.Close()
+	ctx, cancel := context.WithTimeout(ctx, redisPatience)
+	defer cancel()
+	return fleet.Serves(ctx, identity)
 }
 
 func (c *checkup) locks(ctx context.Context) {
@@ -92,7 +108,7 @@ func (c *checkup) cutover(ctx context.Context) {
 	}
 	defer rdb.Close()
 	if !c.failed("cutover", unreachable("cutover.url", rdb.Exists(ctx, c.cfg.Cutover.Lock).Err())) {
-		c.ok("cutover", "workers will take the old job's lock, %q, before they cancel anything", c.cfg.Cutover.Lock)
+		c.ok("cutover", "workers will take the old job's lock, %q, before they cancel anything; a ledger's, only after `lapse approve`", c.cfg.Cutover.Lock)
 	}
 }
 

@@ -117,7 +117,8 @@ func (pg *Postgres) command(program string, args ...string) *exec.Cmd {
 // Homebrew all keep off the PATH.
 func postgresPrograms() (string, error) {
 	if initdb, err := exec.LookPath("initdb"); err == nil {
-		return filepath.Dir(initdb), nil
+		initdb, err = filepath.EvalSymlinks(initdb) // the other programs are beside the real one
+		return filepath.Dir(initdb), err
 	}
 	for _, pattern := range []string{
 		"/usr/lib/postgresql/*/bin/initdb",

@@ -51,6 +51,15 @@ func (l Lapse) Run(args ...string) (string, error) {
 
 // StartWorker starts a worker on a free port, and returns once it is ready.
 func (l Lapse) StartWorker(ctx context.Context) (*Worker, error) {
+	return l.startWorker(ctx, "/readyz")
+}
+
+// SpawnWorker returns as soon as the worker listens, for one that may never be ready.
+func (l Lapse) SpawnWorker(ctx context.Context) (*Worker, error) {
+	return l.startWorker(ctx, "/healthz")
+}
+
+func (l Lapse) startWorker(ctx context.Context, probe string) (*Worker, error) {
 	port, err := FreePort()
 	if err != nil {
 		return nil, err
@@ -63,13 +72,15 @@ func (l Lapse) StartWorker(ctx context.Context) (*Worker, error) {
 	cmd := l.Command("worker")
 	cmd.Env = append(cmd.Env, "LAPSE_HTTP_LISTEN="+addr)
 	w := &Worker{URL: "http://" + addr, Log: logFile(dir, cmd)}
-	w.Process, err = Serve(ctx, cmd, dir, w.Ready)
+	w.Process, err = Serve(ctx, cmd, dir, func(ctx context.Context) error { return w.probe(ctx, probe) })
 	return w, err
 }
 
 // Ready asks /readyz, and returns its reason if the worker is not ready.
-func (w *Worker) Ready(ctx context.Context) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, w.URL+"/readyz", nil)
+func (w *Worker) Ready(ctx context.Context) error { return w.probe(ctx, "/readyz") }
+
+func (w *Worker) probe(ctx context.Context, path string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, w.URL+path, nil)
 	if err != nil {
 		return err
 	}

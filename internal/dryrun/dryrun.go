@@ -27,8 +27,8 @@ type Run struct {
 
 	cancelled, leftAlone tally
 	failed               int
-	// later is how many orders were not due at the last sweep.
-	later int
+	// later and held are how many orders were not due, and held, at the last sweep.
+	later, held int
 }
 
 // New starts a dry run that stands for a worker started at this moment.
@@ -40,17 +40,15 @@ func New(ctx context.Context, preview *postgres.Preview, out io.Writer) (*Run, e
 // Sweep writes a line for each order that a worker would cancel or fail on, unless it has had one.
 func (r *Run) Sweep(ctx context.Context) error {
 	r.sweeps++
-	later := 0
-	for after, more := orders.ID(""), true; more; more = after != "" {
-		page, err := r.preview.Unpaid(ctx, after)
-		if err != nil {
-			return err
-		}
+	later, held := 0, 0
+	err := r.preview.Unpaid(ctx, func(page []orders.Verdict) (err error) {
 		var due, old []orders.Verdict
-		for _, v := range page.Verdicts {
+		for _, v := range page {
 			switch {
 			case v.Standing == orders.Later:
 				later++
+			case v.Obstacle == orders.Held || v.Obstacle == orders.Revived:
+				held++
 			case r.seen[v.ID] > 0:
 				r.seen[v.ID] = r.sweeps
 			case v.Standing == orders.Failed:
@@ -67,12 +65,13 @@ func (r *Run) Sweep(ctx context.Context) error {
 		for _, v := range due {
 			fmt.Fprintf(r.out, "would cancel %q, due %s\n", v.ID, stamp(v.Deadline))
 		}
-		if _, err = r.count(ctx, &r.leftAlone, old); err != nil {
-			return err
-		}
-		after = page.Next
+		_, err = r.count(ctx, &r.leftAlone, old)
+		return err
+	})
+	if err != nil {
+		return err
 	}
-	r.later = later
+	r.later, r.held = later, held
 	maps.DeleteFunc(r.seen, func(_ orders.ID, sweep int) bool { return sweep < r.sweeps })
 	return nil
 }
@@ -101,7 +100,7 @@ func (r *Run) count(ctx context.Context, t *tally, overdue []orders.Verdict) ([]
 func (r *Run) fail(v orders.Verdict) {
 	r.seen[v.ID] = r.sweeps
 	r.failed++
-	fmt.Fprintf(r.out, "would fail on %q: %q\n", v.ID, v.Err)
+	fmt.Fprintf(r.out, "would fail on %q: %q\n", v.ID, orders.Reason(v.Err))
 }
 
 // Summarize writes the totals of the run so far.
@@ -109,6 +108,9 @@ func (r *Run) Summarize() {
 	fmt.Fprintf(r.out, "\nWould cancel: %d\n", r.cancelled.orders)
 	r.cancelled.write(r.out, "would give back")
 	fmt.Fprintf(r.out, "Would fail: %d\nNot due yet: %d\n", r.failed, r.later)
+	if r.held > 0 {
+		fmt.Fprintf(r.out, "Held until `lapse approve`: %d\n", r.held)
+	}
 	if !r.since.IsZero() {
 		fmt.Fprintf(r.out, "Left alone, because due before `since` (%s): %d\n", stamp(r.since), r.leftAlone.orders)
 	}
@@ -117,6 +119,15 @@ func (r *Run) Summarize() {
 		fmt.Fprintf(r.out, "  to cancel these too, set under [orders]: since = %s\n", stamp(r.leftAlone.oldest))
 	}
 	fmt.Fprintln(r.out, "Nothing was changed.")
+}
+
+// WarnOfBrake says so if a worker would hold the orders before it cancelled any.
+func (r *Run) WarnOfBrake(ctx context.Context) error {
+	held, err := r.preview.Brake(ctx)
+	if held > 0 {
+		fmt.Fprintf(r.out, "The brake would trip: %d orders are overdue by surprise, so a worker would hold them until `lapse approve`.\n", held)
+	}
+	return err
 }
 
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

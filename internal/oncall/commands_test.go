@@ -179,20 +179,25 @@ func TestHeldOrdersWaitForAnOperator(t *testing.T) {
 
 	require.NoError(t, d.rdb.FlushAll(t.Context()).Err())
 	d.await("lost", "because Redis lost data")
-	assert.Contains(t, d.run("status"), "so Lapse holds 1 order; send the payments again")
+	assert.Contains(t, d.run("status"), "because Redis lost data, perhaps with unread payments; send recent payments again")
 	assert.Contains(t, d.run("failures"), "was malformed")
 	awaitMetric(t, worker, `lapse_orders_held{cause="redis_loss"} 1`)
 	awaitMetric(t, worker, `lapse_orders_held{cause="bad_event"} 1`)
 	_, page := get(t, worker.URL)
 	assert.Contains(t, page, "was malformed")
-	assert.Contains(t, page, "Have the lost payments been sent again?")
+	assert.Contains(t, page, `action="approve?order=lost" data-confirm=`)
 
 	d.run("retry", "--all")
-	d.run("resume")
+	assert.Contains(t, d.run("retry", "lost", "bad"), "2 orders will wait for `lapse approve`")
+	assert.Contains(t, d.run("resume"), "stays held")
+	assert.Contains(t, d.run("approve", "--dry-run"), "Approving cancels 2 overdue orders at once")
+	assert.Equal(t, oncall.Held, d.explain("lost").State)
+	assert.Contains(t, d.run("approve", "lost"), "1 order freed")
 	d.await("lost", "Lapse cancelled it")
 	assert.Equal(t, oncall.Held, d.explain("bad").State)
-	d.run("retry", "bad")
+	d.run("approve")
 	d.await("bad", "Lapse cancelled it")
+	assert.Contains(t, d.run("approve"), "Nothing is held")
 }
 
 func TestARequeuedEventKeepsItsMeaning(t *testing.T) {

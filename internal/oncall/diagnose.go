@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/lapse/lapse/consumer"
+	"github.com/lapse/lapse/orders"
 	"github.com/lapse/lapse/orders/postgres"
 )
 
@@ -26,6 +26,16 @@ func diagnose(s Status, sweepEvery time.Duration) []Problem {
 	for _, text := range stoppages(s) {
 		problems = append(problems, Problem{Stopped: true, Text: text})
 	}
+	if s.Database != nil {
+		for _, held := range s.Held {
+			words := wordsFor(held.Cause)
+			problems = append(problems, Problem{
+				Stopped: held.Cause != orders.CauseRevived && held.Cause != orders.CauseBadEvent,
+				Text: fmt.Sprintf("Lapse has held %s for %s, because %s; %s `lapse approve`.",
+					heldCount(held.Orders), Span(s.age(held.Since)), words.because, words.remedy),
+			})
+		}
+	}
 	for _, text := range slices.Concat(delays(s, sweepEvery), stuckOrders(s), weakSpots(s)) {
 		problems = append(problems, Problem{Text: text})
 	}
@@ -45,13 +55,15 @@ func stoppages(s Status) (f findings) {
 	f.add(s.Redis == nil, "Redis cannot be read: %s.", s.RedisError)
 	if s.Database != nil {
 		f.add(s.Paused, "Cancelling was paused %s ago; `lapse resume` starts it again.", Span(s.age(s.PausedAt)))
-		f.add(s.HeldForLoss > 0, "Redis lost data %s ago, perhaps with unread payments, so Lapse holds %s; send the payments again, then run `lapse resume`.",
-			Span(s.age(s.LossAt)), heldForLoss(s.HeldForLoss))
+		for _, h := range s.HeldWorkers {
+			f.add(true, "Workers have been held for %s, because %s; %s `lapse approve`.", Span(s.age(h.Since)), h.Reason, wordsFor(h.Cause).remedy)
+		}
 	}
+	f.add(s.Mismatch != "", "This config does not fit the namespace: %s.", s.Mismatch)
 	f.add(s.LocksError != "", "No order can be locked: %s.", s.LocksError)
 	if s.Redis != nil {
 		f.add(len(s.Workers) == 0, "No worker is running; start one with `lapse worker`.")
-		if len(f) == 0 && !s.anyReady() {
+		if len(f) == 0 && s.ready() == 0 {
 			f.add(true, "No worker is ready: %s.", s.Workers[0].Problem)
 		}
 	}
@@ -76,7 +88,6 @@ func stuckOrders(s Status) (f findings) {
 	if s.Database != nil {
 		f.add(s.HookFailing > 0, "The confirm hook is failing or too slow for %s; see `lapse failures`.", Count(s.HookFailing, "order"))
 		f.add(s.Failing > 0, "%s cannot be cancelled; see `lapse failures`.", Count(s.Failing, "order"))
-		f.add(s.HeldForEvent > 0, "Lapse holds %s because of malformed events; see `lapse failures`.", Count(s.HeldForEvent, "order"))
 	}
 	if s.Redis != nil {
 		f.add(s.Poison > 0, "%s could not be understood; see `lapse poison`.", Count(s.Poison, "event"))
@@ -90,6 +101,9 @@ func weakSpots(s Status) (f findings) {
 	}
 	if s.Redis != nil {
 		f.add(s.MappingsDiffer, "The workers' mappings differ, so they may disagree about an order; give them all the same config.")
+		for _, key := range s.SettingsDiffer {
+			f.add(true, "The workers differ in %s; give them all the same config.", key)
+		}
 		explained := len(stoppages(s)) > 0
 		for _, w := range s.Workers {
 			f.add(w.Problem != "" && !explained, "The worker %s is not ready: %s.", w.Name, w.Problem)
@@ -98,13 +112,19 @@ func weakSpots(s Status) (f findings) {
 	return f
 }
 
-func heldForLoss(n int) string {
+func heldCount(n int) string {
 	if n >= postgres.MaxHeldCount {
 		return "at least " + Count(n, "order")
 	}
 	return Count(n, "order")
 }
 
-func (r *Redis) anyReady() bool {
-	return slices.ContainsFunc(r.Workers, func(w consumer.WorkerInfo) bool { return w.Problem == "" })
+// ready counts the workers that are able to cancel.
+func (r *Redis) ready() (n int) {
+	for _, w := range r.Workers {
+		if w.Problem == "" {
+			n++
+		}
+	}
+	return n
 }

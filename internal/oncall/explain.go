@@ -27,8 +27,9 @@ type Explanation struct {
 	Next string `json:"next"`
 	// Deadline has no grace added. It is zero unless the order can time out, or did.
 	Deadline time.Time `json:"deadline,omitzero"`
-	// Held is why a ledger order waits for an operator.
-	Held string `json:"held,omitempty"`
+	// Held is why the order waits for an approval, and Hold the record of that.
+	Held string       `json:"held,omitempty"`
+	Hold *orders.Hold `json:"hold,omitempty"`
 
 	// Queue and Lock are nil if there is none, or if the error says why they are not known.
 	Queue      *QueueEntry `json:"queue"`
@@ -71,6 +72,12 @@ func (d *Desk) Explain(ctx context.Context, id orders.ID) (Explanation, error) {
 		return Explanation{}, InputError{err}
 	}
 
+	dossier, err := store.Dossier(ctx, id)
+	if err != nil {
+		return Explanation{}, err
+	}
+	id = dossier.Verdict.ID // as its row spells it
+
 	e := Explanation{OrderID: id}
 	var status Status
 	var others sync.WaitGroup
@@ -79,11 +86,7 @@ func (d *Desk) Explain(ctx context.Context, id orders.ID) (Explanation, error) {
 	others.Go(func() { status = d.Status(brief) })
 	others.Go(func() { e.Queue, e.QueueError = d.lookUp(brief, id) })
 	others.Go(func() { e.Lock, e.LockError = d.holder(brief, id) })
-	dossier, err := store.Dossier(ctx, id)
 	others.Wait()
-	if err != nil {
-		return Explanation{}, err
-	}
 
 	e.At, e.History, e.Failure, e.Deadline = dossier.Now, dossier.History, dossier.Failure, dossier.Verdict.Deadline.UTC()
 	e.State = stateOf(dossier)
@@ -93,8 +96,8 @@ func (d *Desk) Explain(ctx context.Context, id orders.ID) (Explanation, error) {
 	} else if e.Queue != nil {
 		traceparent = e.Queue.traceparent
 	}
-	if row := dossier.Ledger; e.State == Held {
-		e.Deadline, e.Held = row.Deadline, row.Held
+	if e.Held = heldBecause(dossier); e.State == Held && dossier.Hold != nil {
+		e.Hold = &dossier.Hold.Hold
 	}
 	e.TraceID = traceID(traceparent)
 	e.TraceURL = d.traceURL(id, e.TraceID)
@@ -155,6 +158,9 @@ func (e Explanation) Facts() (facts []Fact) {
 	}
 	if !e.Deadline.IsZero() {
 		add("Deadline", "%s", e.when(e.Deadline))
+	}
+	if h := e.Hold; h != nil {
+		add("Held", "since %s; cause %s", e.when(h.Since), h.Cause)
 	}
 	add("Queue", "%s", e.queueFact())
 	add("Lock", "%s", e.lockFact())

@@ -1,8 +1,10 @@
 package oncall
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/lapse/lapse/consumer"
@@ -20,8 +22,9 @@ type Failures struct {
 	Total int `json:"total"`
 	// Failures are tried again by themselves; oldest first.
 	Failures []postgres.FailureRecord `json:"failures"`
-	// Held ledger orders were named by a malformed event, and wait for a retry or a payment.
-	Held []orders.State `json:"held"`
+	// Held orders wait for a payment or an approval, and HeldWorkers for an approval.
+	Held        []orders.Hold `json:"held"`
+	HeldWorkers []orders.Hold `json:"held_workers"`
 
 	at time.Time
 }
@@ -36,61 +39,74 @@ func (d *Desk) Failures(ctx context.Context, limit int) (Failures, error) {
 	if err != nil {
 		return Failures{}, err
 	}
-	f := Failures{Total: o.Stuck(), at: o.Now}
+	f := Failures{Total: o.Stuck(), HeldWorkers: o.HeldWorkers, at: o.Now}
 	if f.Failures, err = store.Failures(ctx, limit); err != nil {
 		return Failures{}, err
 	}
-	f.Held, err = store.Held(ctx, limit)
+	f.Held, err = store.Holds(ctx, limit)
 	return f, err
 }
 
 // Rows implements [Report].
 func (f Failures) Rows() (rows [][]string) {
-	if f.Total > 0 {
+	if f.Total+len(f.HeldWorkers) > 0 {
 		rows = append(rows, []string{"ORDER", "STUCK FOR", "TRIES", "REASON"})
 	}
 	for _, r := range f.Failures {
 		rows = append(rows, []string{string(r.OrderID), Span(f.at.Sub(r.First)), Number(r.Attempts), r.Reason})
 	}
-	for _, s := range f.Held {
-		rows = append(rows, []string{string(s.OrderID), "held", "-", s.Held})
+	for _, h := range slices.Concat(f.HeldWorkers, f.Held) {
+		rows = append(rows, []string{cmp.Or(string(h.OrderID), "(workers)"), Span(f.at.Sub(h.Since)), "held", h.Reason})
 	}
 	return append(rows, tally(len(f.Failures)+len(f.Held), f.Total, "stuck order"))
 }
 
-// Retry has workers look at orders now, whatever back-off, hold or `since` was
-// keeping them waiting. Each is still cancelled only if it is unpaid and overdue.
+// Retry has workers look at orders now, whatever back-off or `since` was keeping
+// them waiting. Each is still cancelled only if it is unpaid, overdue and not held.
 // If one is unknown, none is touched.
-func (d *Desk) Retry(ctx context.Context, ids ...orders.ID) (int, error) {
-	store, err := d.mapped.open(ctx)
+func (d *Desk) Retry(ctx context.Context, ids ...orders.ID) (Done, error) {
+	store, ids, err := d.resolve(ctx, ids)
 	if err != nil {
-		return 0, err
+		return Done{}, err
 	}
-	canonical := make([]orders.ID, len(ids))
-	for i, id := range ids {
-		if canonical[i], err = store.Canonical(id); err != nil {
-			return 0, InputError{err}
-		}
-	}
-	verdicts, err := store.Inspect(ctx, canonical)
+	held, err := store.Pending(ctx, ids...)
 	if err != nil {
-		return 0, err
+		return Done{}, err
 	}
-	for _, v := range verdicts {
-		if v.Standing == orders.Unknown {
-			return 0, InputError{fmt.Errorf("there is no order %q", v.ID)}
-		}
+	done := Done{Message: fmt.Sprintf("Queued %s for another look.", Count(len(ids), "order")), Count: new(len(ids))}
+	if len(held.Orders) > 0 {
+		done.Message += fmt.Sprintf(" That ends no hold: %s will wait for `lapse approve`.", Count(len(held.Orders), "order"))
 	}
-	if d.ledger() {
-		if err := store.Unhold(ctx, canonical...); err != nil {
-			return 0, err
-		}
-	}
-	return len(canonical), d.expedite(ctx, store, canonical)
+	return done, d.expedite(ctx, store, ids)
 }
 
-// RetryAll ends the back-off of the failing orders. It releases no hold, and
-// overrides no `since`: those are decisions about one order each.
+// resolve spells IDs as their rows do, and refuses one that names no order.
+func (d *Desk) resolve(ctx context.Context, ids []orders.ID) (*postgres.Store, []orders.ID, error) {
+	store, err := d.mapped.open(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	resolved := make([]orders.ID, len(ids))
+	for i, id := range ids {
+		if resolved[i], err = store.Canonical(id); err != nil {
+			return nil, nil, InputError{err}
+		}
+	}
+	verdicts, err := store.Inspect(ctx, resolved)
+	if err != nil {
+		return nil, nil, err
+	}
+	for i, v := range verdicts {
+		if v.Standing == orders.Unknown {
+			return nil, nil, InputError{fmt.Errorf("there is no order %q", v.ID)}
+		}
+		resolved[i] = cmp.Or(v.Spelling, v.ID)
+	}
+	return store, resolved, nil
+}
+
+// RetryAll ends the back-off of the failing orders. It overrides no `since`: that
+// is a decision about one order.
 func (d *Desk) RetryAll(ctx context.Context) (int, error) {
 	store, err := d.mapped.open(ctx)
 	if err != nil {
@@ -118,16 +134,16 @@ func (d *Desk) expedite(ctx context.Context, store *postgres.Store, ids []orders
 		items[i] = delayqueue.Item{ID: string(id), At: now}
 	}
 	if _, err := d.fleet.Queue.Expedite(ctx, items...); err != nil {
-		return fmt.Errorf("any hold is released, but the queue cannot be reached, so retry again when Redis is back: %w", err)
+		return fmt.Errorf("the queue cannot be reached: %w", err)
 	}
 	return nil
 }
 
-// Held lists up to limit ledger orders that a malformed event has put on hold.
-func (d *Desk) Held(ctx context.Context, limit int) ([]orders.State, error) {
+// Held lists up to limit held orders.
+func (d *Desk) Held(ctx context.Context, limit int) ([]orders.Hold, error) {
 	store, err := d.own.open(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return store.Held(ctx, limit)
+	return store.Holds(ctx, limit)
 }

@@ -31,12 +31,12 @@ func stateOf(d postgres.Dossier) State {
 	switch standing, row := d.Verdict.Standing, d.Ledger; {
 	case standing == orders.Failed || standing == orders.Busy:
 		return Unreadable
+	case heldBecause(d) != "":
+		return Held
 	case standing == orders.Later:
 		return Waiting
 	case standing == orders.Overdue:
 		return Overdue
-	case row != nil && row.Held != "":
-		return Held
 	case cancelled && !d.Open, row != nil && row.Status == orders.StatusCancelled:
 		return Cancelled
 	case standing == orders.Unknown:
@@ -47,6 +47,21 @@ func stateOf(d postgres.Dossier) State {
 		return Exempt
 	}
 	return Closed
+}
+
+// heldBecause is empty unless a hold is in force. The next sweep ends those that are not.
+func heldBecause(d postgres.Dossier) string {
+	v, h := d.Verdict, d.Hold
+	switch {
+	case d.Ledger != nil:
+		return d.Ledger.Held
+	case v.Standing != orders.Overdue && v.Standing != orders.Later:
+	case h != nil && (h.Cause == orders.CauseRestore || !v.Deadline.After(h.Deadline)):
+		return h.Reason
+	case v.Obstacle == orders.Revived:
+		return "it was cancelled before, and has had no later deadline"
+	}
+	return ""
 }
 
 func lastCancellation(history []postgres.Recorded) (postgres.Recorded, bool) {
@@ -76,11 +91,11 @@ func (f forecast) sentence() string {
 		return "There is no such order."
 	case Unreadable:
 		if err := f.dossier.Verdict.Err; err != nil {
-			return fmt.Sprintf("It cannot be cancelled until its row can be read: %v.", err)
+			return fmt.Sprintf("It cannot be cancelled until its row can be read: %s.", orders.Reason(err))
 		}
 		return "Its row cannot be read just now, because something has the table locked."
 	case Held:
-		return fmt.Sprintf("It is held until it is paid or `lapse retry` releases it, because %s.", f.Held)
+		return fmt.Sprintf("It is held until it is paid or `lapse approve` frees it, because %s.", f.Held)
 	case Cancelled:
 		return f.cancelled()
 	case Paid:
@@ -139,6 +154,8 @@ func (f forecast) overdue() string {
 	switch q := f.Queue; {
 	case f.obstacle() != "":
 		return "waits because " + f.obstacle()
+	case f.dossier.Verdict.Obstacle == orders.Unexpected:
+		return "the last sweep did not find it so; the next one cancels it, unless the brake trips"
 	case f.Failure != nil && q != nil && !q.Leased && f.Failure.Reason == consumer.WaitReason():
 		return "the confirm hook, which answered wait, will be asked again " + f.soon(q.At)
 	case f.Failure != nil && q != nil && !q.Leased:
@@ -174,8 +191,10 @@ func (f forecast) obstacle() string {
 		return "a majority of the lock nodes cannot be used"
 	case len(s.Workers) == 0:
 		return "no worker is running"
-	case !s.anyReady():
-		return "no worker is ready"
+	case s.ready() == 0:
+		return "no worker is ready: " + s.Workers[0].Problem
+	case s.Database != nil && slices.ContainsFunc(s.HeldWorkers, func(h orders.Hold) bool { return h.Cause == orders.CauseBrake }):
+		return "the brake holds workers until `lapse approve`"
 	}
 	return ""
 }

@@ -11,6 +11,8 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 	"golang.org/x/time/rate"
+
+	"github.com/lapse/lapse/orders"
 )
 
 const (
@@ -85,6 +87,8 @@ func redisGauges() []gauge {
 	return []gauge{
 		{"lapse.workers", "", "Running workers.", func(s Status, o observe) { o(float64(len(s.Workers))) }},
 		{"lapse.mappings_differ", "", "1 if the workers' mappings differ.", func(s Status, o observe) { o(flag(s.MappingsDiffer)) }},
+		{"lapse.settings_differ", "", "1 if the workers differ in max_rate or lock_urls.", func(s Status, o observe) { o(flag(len(s.SettingsDiffer) > 0)) }},
+		{"lapse.workers.ready", "", "Running workers that are able to cancel.", func(s Status, o observe) { o(float64(s.ready())) }},
 		{"lapse.orders.waiting", "", "Queued orders that are not due yet.", func(s Status, o observe) { o(float64(s.Queue.Waiting - s.Queue.Due)) }},
 		{"lapse.orders.overdue", "", "Queued orders that are due, or in a worker's hands.", func(s Status, o observe) { o(float64(s.Queue.Due + s.Queue.Leased)) }},
 		{"lapse.intake.backlog", "", "Events that no worker has finished with.", func(s Status, o observe) { o(float64(s.Backlog)) }},
@@ -102,9 +106,19 @@ func databaseGauges() []gauge {
 			o(float64(s.HookFailing), cause("hook"))
 			o(float64(s.HookWaiting), cause("hook_wait"))
 		}},
-		{"lapse.orders.held", "", "Ledger orders that wait for an operator, by cause.", func(s Status, o observe) {
-			o(float64(s.HeldForLoss), cause("redis_loss"))
-			o(float64(s.HeldForEvent), cause("bad_event"))
+		{"lapse.orders.held", "", "Orders that wait for an approval, by cause.", func(s Status, o observe) {
+			counts := map[orders.Cause]int{}
+			for _, held := range s.Held {
+				counts[held.Cause] = held.Orders
+			}
+			for _, c := range orders.OrderCauses() {
+				o(float64(counts[c]), cause(string(c)))
+			}
+		}},
+		{"lapse.workers.held", "", "1 while workers wait for an approval, by cause.", func(s Status, o observe) {
+			for _, c := range []orders.Cause{orders.CauseBrake, orders.CauseSafeguard, orders.CauseCutover} {
+				o(flag(slices.ContainsFunc(s.HeldWorkers, func(h orders.Hold) bool { return h.Cause == c })), cause(string(c)))
+			}
 		}},
 		{"lapse.orders.left_alone", "", "Overdue orders from before orders.since.", func(s Status, o observe) { o(float64(s.LeftAlone)) }},
 		{"lapse.relay.backlog", "", "Outcomes that have not been announced.", func(s Status, o observe) { o(float64(s.Unannounced)) }},

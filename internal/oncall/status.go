@@ -33,7 +33,9 @@ type Status struct {
 	*Database
 	PostgresError string `json:"postgres_error,omitempty"`
 	*Redis
-	RedisError string     `json:"redis_error,omitempty"`
+	RedisError string `json:"redis_error,omitempty"`
+	// Mismatch says so if the two servers do not belong together.
+	Mismatch   string     `json:"mismatch,omitempty"`
 	LockNodes  []LockNode `json:"lock_nodes"`
 	LocksError string     `json:"locks_error,omitempty"`
 }
@@ -51,7 +53,9 @@ type Database struct {
 type Redis struct {
 	Workers        []consumer.WorkerInfo `json:"workers"`
 	MappingsDiffer bool                  `json:"mappings_differ"`
-	Queue          Queue                 `json:"queue"`
+	// SettingsDiffer names the other config keys on which the workers disagree.
+	SettingsDiffer []string `json:"settings_differ"`
+	Queue          Queue    `json:"queue"`
 	// Backlog counts the events that no worker has finished with.
 	Backlog      int       `json:"backlog"`
 	BacklogSince time.Time `json:"backlog_since,omitzero"`
@@ -85,6 +89,11 @@ func (d *Desk) Status(ctx context.Context) Status {
 	var locks sync.WaitGroup
 	locks.Go(func() { nodes, locksErr = d.readLocks(ctx) })
 	s := d.read(ctx)
+	if s.Database != nil && s.Redis != nil {
+		if err := d.fleet.Serves(ctx, s.Identity); errors.Is(err, consumer.ErrOtherDatabase) {
+			s.Mismatch = err.Error()
+		}
+	}
 	locks.Wait()
 	s.LockNodes, s.LocksError = nodes, describe(locksErr)
 	s.Problems = diagnose(s, d.cfg.Orders.SweepEvery.Duration)
@@ -208,7 +217,13 @@ func (d *Desk) readRedis(ctx context.Context) (*Redis, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Redis{Workers: append([]consumer.WorkerInfo{}, workers...)}
+	r := &Redis{Workers: append([]consumer.WorkerInfo{}, workers...), SettingsDiffer: []string{}}
+	if slices.ContainsFunc(workers, func(w consumer.WorkerInfo) bool { return w.MaxRate != workers[0].MaxRate }) {
+		r.SettingsDiffer = append(r.SettingsDiffer, "orders.max_rate")
+	}
+	if slices.ContainsFunc(workers, func(w consumer.WorkerInfo) bool { return !slices.Equal(w.LockNodes, workers[0].LockNodes) }) {
+		r.SettingsDiffer = append(r.SettingsDiffer, "redis.lock_urls")
+	}
 	r.MappingsDiffer = slices.ContainsFunc(workers, func(w consumer.WorkerInfo) bool { return w.Mapping != workers[0].Mapping })
 	stats, err := d.fleet.Queue.Stats(ctx)
 	if err != nil {

@@ -2,8 +2,10 @@ package oncall
 
 import (
 	"context"
-	"log/slog"
+	"fmt"
 	"time"
+
+	"github.com/lapse/lapse/consumer"
 )
 
 // Pause stops all cancelling. It needs only PostgreSQL.
@@ -15,22 +17,40 @@ func (d *Desk) Pause(ctx context.Context) error {
 	return store.Pause(ctx)
 }
 
-// Resume ends a pause, and the ledger's hold after a loss of Redis data. It
-// needs only PostgreSQL.
-func (d *Desk) Resume(ctx context.Context) error {
+// Resume ends a pause, and no hold. It needs only PostgreSQL.
+func (d *Desk) Resume(ctx context.Context) (Done, error) {
 	store, err := d.own.open(ctx)
+	if err != nil {
+		return Done{}, err
+	}
+	if err := store.Resume(ctx); err != nil {
+		return Done{}, err
+	}
+	if o, err := store.Overview(ctx, consumer.WaitReason()); err == nil && o.HeldOrders()+len(o.HeldWorkers) > 0 {
+		return Done{Message: "Resumed. What is held stays held until `lapse approve`."}, nil
+	}
+	return Done{Message: "Resumed."}, nil
+}
+
+// Adopt records this config's table in the namespace, and its database in Redis.
+func (d *Desk) Adopt(ctx context.Context) error {
+	store, err := d.mapped.open(ctx)
 	if err != nil {
 		return err
 	}
-	if err := store.Resume(ctx); err != nil {
+	if workers, err := d.fleet.Workers(ctx); err != nil {
+		return fmt.Errorf("cannot read Redis: %w", err)
+	} else if len(workers) > 0 {
+		return fmt.Errorf("the namespace is in use by %s, such as %s; stop them first", Count(len(workers), "worker"), workers[0].Name)
+	}
+	if err := store.Adopt(ctx); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	if err := d.fleet.SweepNow(ctx); err != nil {
-		slog.WarnContext(ctx, "resumed, but Redis is away; the workers will sweep when it is back", "error", err)
+	pulse, err := store.Pulse(ctx)
+	if err != nil {
+		return err
 	}
-	return nil
+	return d.fleet.Adopt(ctx, pulse)
 }
 
 // Replay has the outcomes since a time announced again, under the same event

@@ -79,9 +79,7 @@ func (s Status) Rows() (rows [][]string) {
 	if s.Database != nil {
 		add("Outcomes", Number(s.Unannounced)+" to announce")
 		add("Failures", fmt.Sprintf("%s in the database, %s in the confirm hook, %s told to wait", Number(s.Failing), Number(s.HookFailing), Number(s.HookWaiting)))
-		if s.Mode == "ledger" {
-			add("Held", fmt.Sprintf("%s after a loss of Redis data, %s for malformed events", heldForLoss(s.HeldForLoss), Number(s.HeldForEvent)))
-		}
+		add("Held", heldCount(s.HeldOrders()))
 		add("Last sweep", s.Sweep())
 	}
 	if s.Redis != nil {

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	_ "embed"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -22,7 +23,7 @@ var (
 	//go:embed scripts/trim.lua
 	trimLua string
 
-	joinScript     = redis.NewScript(joinLua)
+	joinScript     = redis.NewScript(prelude + joinLua)
 	progressScript = redis.NewScript(prelude + progressLua)
 	reapScript     = redis.NewScript(prelude + reapLua)
 	trimScript     = redis.NewScript(prelude + trimLua)
@@ -35,13 +36,16 @@ type Group struct {
 	// Witness is the key that holds the group's incarnation. Under Cluster it
 	// must share the stream's slot.
 	Witness string
+	// Lossless also ends an incarnation when entries are removed before they are
+	// handled, as by a publisher's MAXLEN.
+	Lossless bool
 }
 
 // Join creates the group if it is missing, at the stream's beginning so that no
 // entry is skipped. It returns the group's incarnation, a text that changes
 // whenever the group has been lost.
 func (g Group) Join(ctx context.Context) (incarnation string, err error) {
-	incarnation, err = joinScript.Run(ctx, g.Redis, []string{g.Stream, g.Witness}, g.Name, rand.Text()).Text()
+	incarnation, err = joinScript.Run(ctx, g.Redis, []string{g.Stream, g.Witness}, g.Name, rand.Text(), g.Lossless).Text()
 	if err != nil {
 		return "", fmt.Errorf("join the consumer group of %s: %w", g.Stream, err)
 	}
@@ -61,6 +65,18 @@ type Progress struct {
 
 // Handled reports whether every entry up to id has been acknowledged.
 func (p Progress) Handled(id EntryID) bool { return p.Oldest == "" || p.Oldest.After(id) }
+
+// HandledThrough is an ID up to which every entry has been acknowledged.
+func (p Progress) HandledThrough() EntryID {
+	if p.Oldest == "" {
+		return p.Last
+	}
+	ms, seq := p.Oldest.parts()
+	if seq > 0 {
+		return EntryID(fmt.Sprint(ms, "-", seq-1))
+	}
+	return EntryID(fmt.Sprint(ms-1, "-", math.MaxInt64))
+}
 
 // Progress reads the group's position in one atomic step. It fails with an
 // error that starts with NOGROUP if there is no such group.

@@ -183,6 +183,11 @@ func (s *subscription) claim(ctx context.Context) ([]redis.XMessage, error) {
 	if len(deleted) > 0 {
 		s.Logger.Error("entries were deleted before they were handled; do not trim this stream by length",
 			"stream", s.group.Stream, "entries", len(deleted))
+		if s.group.Lossless {
+			if err := s.group.Redis.Del(ctx, s.group.Witness).Err(); err != nil {
+				return nil, err
+			}
+		}
 	}
 	if s.claimFrom = next; next == "0-0" {
 		s.claimAt = time.Now().Add(s.ClaimAfter / 4)

@@ -1,6 +1,8 @@
 package testenv
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -21,7 +23,8 @@ var program struct {
 }
 
 // Lapse prepares the real program to run in a folder of its own, with config as
-// its lapse.toml and with env added to its environment.
+// its lapse.toml and with env added to its environment. TEST_LAPSE_PROGRAM names
+// another build to test, such as one from before a fix.
 func Lapse(t testing.TB, config string, env ...string) devstack.Lapse {
 	t.Helper()
 	program.build.Do(func() {
@@ -34,7 +37,7 @@ func Lapse(t testing.TB, config string, env ...string) devstack.Lapse {
 		}
 	})
 	require.NoError(t, program.err)
-	l := devstack.Lapse{Program: filepath.Join(program.dir, "lapse"), Dir: t.TempDir(), Env: env}
+	l := devstack.Lapse{Program: cmp.Or(os.Getenv("TEST_LAPSE_PROGRAM"), filepath.Join(program.dir, "lapse")), Dir: t.TempDir(), Env: env}
 	require.NoError(t, os.WriteFile(filepath.Join(l.Dir, "lapse.toml"), []byte(config), 0o600))
 	return l
 }
@@ -43,7 +46,18 @@ func Lapse(t testing.TB, config string, env ...string) devstack.Lapse {
 // failed, its log is shown.
 func Worker(t testing.TB, l devstack.Lapse) *devstack.Worker {
 	t.Helper()
-	worker, err := l.StartWorker(t.Context())
+	return watch(t, l.StartWorker)
+}
+
+// SpawnWorker is [Worker] for one that may never be ready.
+func SpawnWorker(t testing.TB, l devstack.Lapse) *devstack.Worker {
+	t.Helper()
+	return watch(t, l.SpawnWorker)
+}
+
+func watch(t testing.TB, start func(context.Context) (*devstack.Worker, error)) *devstack.Worker {
+	t.Helper()
+	worker, err := start(t.Context())
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		worker.Kill()

@@ -16,6 +16,7 @@ const (
 	errStillUnpaid refusal = "the order is still unpaid after `cancel`, so it was rolled back; `cancel` must make `unpaid` false"
 	errVetoed      refusal = "`cancel` changed no row; a trigger or a rule may have vetoed it"
 	errNotClosed   refusal = "the confirm hook answered cancel, but the order's row is still unpaid"
+	errSharedID    refusal = "several rows have this ID, so cancelling one could give back what another holds"
 )
 
 const (
@@ -34,8 +35,8 @@ func (s *Store) BatchSize() int { return s.pace.batchSize() }
 
 // Cancel cancels the orders that are unpaid and overdue, and returns a verdict
 // for each, in the order of the IDs. One order's error is that order's verdict.
-// An error from Cancel itself is [orders.ErrPaused] or the server's; the verdicts
-// that have a standing are then still true.
+// An error from Cancel itself is [orders.ErrPaused], [orders.ErrUnguarded] or the
+// server's; the verdicts that have a standing are then still true.
 func (s *Store) Cancel(ctx context.Context, batch orders.Batch) ([]orders.Verdict, error) {
 	return s.isolate(ctx, batch.IDs, s.BatchSize, func(p part) error {
 		for retry := false; ; retry = true {
@@ -96,7 +97,7 @@ func (c *cancellation) run(ctx context.Context, t *tx) error {
 	sums := c.sumCounters(t, ids)
 	var changed int
 	var doubt bool
-	t.scan("Cancel", []any{c.rows, ids, c.deadlines, c.sampled(), c.filterFor(c.locked)}, &c.at, &changed, &doubt)
+	t.scan("Cancel", []any{c.rows, ids, c.deadlines, c.sampled(), c.watchesLateMoney()}, &c.at, &changed, &doubt)
 	if err := t.flush(ctx); err != nil {
 		return err
 	}
@@ -121,11 +122,17 @@ func (c *cancellation) run(ctx context.Context, t *tx) error {
 func (c *cancellation) lock(ctx context.Context, t *tx) error {
 	latest := pgtype.Timestamptz{Time: c.batch.DueBy.Add(-c.cfg.Grace), Valid: !c.batch.DueBy.IsZero()}
 	t.scan("Lock", []any{array(c.ids), latest}, &c.places, &c.deadlines, (*zeronull.Text)(&c.rows))
-	if err := t.flush(ctx); err != nil {
-		return err
+	guarded := true
+	if triggers := c.live.guards.Load().triggers; len(triggers) > 0 && !c.batch.Confirmed {
+		t.scan("TriggersEnabled", []any{triggers}, &guarded)
 	}
-	if t.paused {
+	switch err := t.flush(ctx); {
+	case err != nil:
+		return err
+	case t.paused:
 		return orders.ErrPaused
+	case !guarded:
+		return orders.ErrUnguarded
 	}
 	c.decided = time.Now()
 	var others []orders.ID
@@ -138,7 +145,7 @@ func (c *cancellation) lock(ctx context.Context, t *tx) error {
 		}
 	}
 	if len(c.locked) != len(c.places) {
-		return refusal("several rows have this ID")
+		return errSharedID
 	}
 	if len(others) > 0 {
 		c.others = c.inspect(t, others)
@@ -217,6 +224,8 @@ func (c *cancellation) fill(p part) {
 		v := c.others[i-n]
 		switch {
 		case v.Standing != orders.Overdue:
+		case v.Obstacle != "":
+			v.Standing = v.Obstacle
 		case c.Mapping.Cancel == "":
 			v.Standing, v.Err = orders.Failed, errNotClosed
 		default:

@@ -126,7 +126,7 @@ func TestOneBadOrderFailsAlone(t *testing.T) {
 			f.run("UPDATE orders SET divisor = 0 WHERE id = 13", tc.sql)
 			verdicts := f.cancel(f.open(tc.change), ids...)
 			require.Equal(t, map[orders.Standing]int{orders.Cancelled: 39, orders.Failed: 1}, tally(verdicts))
-			require.ErrorContains(t, verdicts[12].Err, tc.reason)
+			require.Contains(t, orders.Reason(verdicts[12].Err), tc.reason)
 			require.Equal(t, 78, f.number("SELECT sum(available) FROM stock"))
 			require.Equal(t, 39, f.number("SELECT sum(size) FROM lapse.history"))
 		})

@@ -17,8 +17,9 @@ type compiled struct {
 	scope
 	ids      idType
 	counters []counter
-	// unguarded becomes [orders.Terms.Unguarded].
-	unguarded string
+	guards   guards
+	// tableName and idName are as the catalog has them.
+	tableName, idName string
 }
 
 // counter is a Release, with what the catalog says about it.
@@ -56,7 +57,10 @@ func compile(ctx context.Context, pool *pgxpool.Pool, sc scope) (c compiled, err
 	if err := c.checkFragments(ctx, p); err != nil {
 		return c, err
 	}
-	if c.unguarded, err = p.unguarded(ctx, sc); err != nil {
+	if c.Late, err = p.lateMoney(ctx, c.scope); err != nil {
+		return c, err
+	}
+	if c.guards, err = p.guards(ctx, c.scope); err != nil {
 		return c, err
 	}
 	for i, release := range sc.Release {
@@ -89,8 +93,16 @@ func (c *compiled) checkTable(ctx context.Context, p prober) error {
 	if c.ids = idTypeOf(c.IDType); c.ids == nil {
 		return refuse("id", "%s is of type %s; use an integer, text or uuid column", c.ID, c.IDType)
 	}
-	unique, plain, err := p.unique(ctx, id.Fields)
-	if c.TableOID, c.Plain = id.Fields[0].TableOID, plain; err == nil && plain && !unique {
+	column := id.Fields[0]
+	c.TableOID = column.TableOID
+	err = p.tx.QueryRow(ctx, render("Relation", c.scope), c.TableOID, column.TableAttributeNumber).Scan(&c.tableName, &c.idName, &c.View, &c.Loose)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return refuse("id", "must be a column of %s, not an expression", c.Table)
+	} else if err != nil {
+		return err
+	}
+	c.Loose = c.Loose || strings.HasSuffix(c.IDType, "citext")
+	if c.Unique, c.Plain, err = p.unique(ctx, id.Fields); err == nil && c.Plain && !c.Unique {
 		return refuse("id", "%s has no unique index; name the primary key, or run: CREATE UNIQUE INDEX CONCURRENTLY ON %s (%s)", c.ID, c.Table, c.ID)
 	}
 	return err

@@ -47,7 +47,7 @@ func TestIDsOfEveryType(t *testing.T) {
 		"varchar(20)":  {`{a,"b"\ NULL}`, `{a,"b"\ NULL}`, "\xff"},
 		"character(9)": {"NULL ", "NULL", "a\x00"},
 	} {
-		f.run(`DROP TABLE IF EXISTS "Order"; CREATE TABLE "Order" ("orderId" ` + column + ` UNIQUE, open boolean DEFAULT true)`)
+		f.run(`TRUNCATE lapse.history_orders; DROP TABLE IF EXISTS "Order"; CREATE TABLE "Order" ("orderId" ` + column + ` UNIQUE, open boolean DEFAULT true)`)
 		_, err := f.db.Exec(t.Context(), `INSERT INTO "Order" VALUES ($1::text::`+column+`)`, tc.canonical)
 		require.NoError(t, err)
 		store := f.open(func(m *postgres.Mapping) {
@@ -60,12 +60,12 @@ func TestIDsOfEveryType(t *testing.T) {
 		_, err = store.Canonical(tc.invalid)
 		require.Error(t, err, column)
 
-		page, err := store.Sweep(t.Context(), "")
+		page, err := store.Page(t.Context(), "")
 		require.NoError(t, err)
-		require.Equal(t, id, page.Verdicts[0].ID)
-		page, err = store.Sweep(t.Context(), id)
+		require.Equal(t, id, page[0].ID)
+		page, err = store.Page(t.Context(), id)
 		require.NoError(t, err)
-		require.Empty(t, page.Verdicts)
+		require.Empty(t, page)
 		require.Equal(t, []orders.Standing{orders.Unknown, orders.Cancelled}, standings(f.cancel(store, tc.invalid, id)))
 		require.Equal(t, id, f.relay(store)[0].OrderID)
 	}
@@ -91,7 +91,7 @@ func TestMigrations(t *testing.T) {
 		})
 	}
 	runs.Wait()
-	require.ElementsMatch(t, []int{1, 0, 0, 0}, applied)
+	require.ElementsMatch(t, []int{2, 0, 0, 0}, applied)
 	require.NoError(t, open())
 
 	f.run(`INSERT INTO "Shop-EU.2".migrations (version_id, is_applied) VALUES (99, true)`)

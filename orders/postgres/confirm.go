@@ -36,7 +36,7 @@ func (s *Store) Answered(ctx context.Context, paid, waiting []orders.ID) error {
 	if len(paid) == 0 {
 		return nil
 	}
-	if !s.isLedger() {
+	if !s.Ledger {
 		_, err := s.exec(ctx, ownRows, "Spare", array(paid))
 		return err
 	}

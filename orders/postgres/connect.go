@@ -28,6 +28,7 @@ func Connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	}
 	cfg.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	cfg.AfterConnect = allowPlans
+	cfg.ConnConfig.OnNotice = noteUnconfirmed
 	cfg.ConnConfig.ConnectTimeout = cmp.Or(cfg.ConnConfig.ConnectTimeout, 5*time.Second)
 	cfg.ConnConfig.RuntimeParams["client_encoding"] = "UTF8"
 	cfg.PingTimeout = cmp.Or(cfg.PingTimeout, 2*time.Second)

@@ -24,6 +24,7 @@ type Dossier struct {
 	LeftAlone bool
 	// Ledger is nil in table mode, and for an order that the ledger has not heard of.
 	Ledger  *orders.State
+	Hold    *HeldOrder
 	Failure *FailureRecord
 	// History has its last 20 outcomes, oldest first.
 	History []Recorded
@@ -41,7 +42,9 @@ func (s *Store) Dossier(ctx context.Context, id orders.ID) (d Dossier, err error
 	if err != nil {
 		return d, err
 	}
-	d.Verdict = verdicts[0]
+	if d.Verdict = verdicts[0]; d.Verdict.Spelling != "" {
+		return s.Dossier(ctx, d.Verdict.Spelling)
+	}
 	now, since, err := s.since(ctx)
 	if err != nil {
 		return d, err
@@ -49,14 +52,15 @@ func (s *Store) Dossier(ctx context.Context, id orders.ID) (d Dossier, err error
 	d.Now, d.LeftAlone = now.UTC(), beforeSince(d.Verdict, since)
 
 	var states []orders.State
+	var holds []HeldOrder
 	var failures []FailureRecord
 	err = s.transact(ctx, loneRow, func(t *tx) error {
 		key := []any{string(id)}
-		word, bits := signature(id)
-		collect(t, "HistoryOf", []any{string(id), word, bits}, scanRecorded, &d.History)
+		collect(t, "HistoryOf", key, scanRecorded, &d.History)
+		collect(t, "HoldsOf", []any{array([]orders.ID{id})}, scanHeldOrder, &holds)
 		collect(t, "FailureOf", key, scanFailure, &failures)
 		t.scan("ConfirmedPaid", key, &d.Confirmed)
-		if s.isLedger() {
+		if s.Ledger {
 			collect(t, "States", []any{array([]orders.ID{id})}, scanState, &states)
 		}
 		if d.Verdict.Standing != orders.Failed && d.Verdict.Standing != orders.Busy { // or else the mapping would fail again
@@ -72,6 +76,9 @@ func (s *Store) Dossier(ctx context.Context, id orders.ID) (d Dossier, err error
 	if len(states) > 0 {
 		d.Ledger = &states[0]
 	}
+	if len(holds) > 0 {
+		d.Hold = &holds[0]
+	}
 	if len(failures) > 0 {
 		d.Failure = &failures[0]
 	}
@@ -86,7 +93,7 @@ func scanRecorded(row pgx.CollectableRow) (r Recorded, err error) {
 	return r, err
 }
 
-// Cancellable returns those of the orders that are overdue, and that a sweep would not leave alone.
+// Cancellable returns those of the orders that are overdue, not held, and not left alone by a sweep.
 func (s *Store) Cancellable(ctx context.Context, ids []orders.ID) (overdue []orders.ID, err error) {
 	_, since, err := s.since(ctx)
 	if err != nil {
@@ -94,7 +101,7 @@ func (s *Store) Cancellable(ctx context.Context, ids []orders.ID) (overdue []ord
 	}
 	verdicts, err := s.Inspect(ctx, ids)
 	for _, v := range verdicts {
-		if v.Standing == orders.Overdue && !beforeSince(v, since) {
+		if v.Standing == orders.Overdue && v.Obstacle != orders.Held && !beforeSince(v, since) {
 			overdue = append(overdue, v.ID)
 		}
 	}

@@ -13,7 +13,7 @@ func (s *Store) Admit(e orders.Event) (_ orders.Event, err error) {
 	if err := e.Validate(); err != nil {
 		return e, err
 	}
-	if s.isLedger() && e.Type == orders.TypeDeadlineChanged && e.Deadline.IsZero() && e.Timeout == 0 {
+	if s.Ledger && e.Type == orders.TypeDeadlineChanged && e.Deadline.IsZero() && e.Timeout == 0 {
 		return e, errors.New("deadline is missing")
 	}
 	e.OrderID, err = s.Canonical(e.OrderID)
@@ -21,23 +21,23 @@ func (s *Store) Admit(e orders.Event) (_ orders.Event, err error) {
 }
 
 // Record takes in admitted events, and returns a record for each. In ledger mode
-// they change the ledger. In table mode they only say when to look, and a payment
-// is checked for being late. Recording an event again changes nothing.
+// they change the ledger. In table mode they only say when to look, and a cancelled
+// order is checked for late money, or for being open again. Recording an event again changes nothing.
 func (s *Store) Record(ctx context.Context, arrivals []orders.Arrival) ([]orders.Record, error) {
-	if s.isLedger() {
+	if s.Ledger {
 		return s.recordInLedger(ctx, arrivals)
 	}
 	records := make([]orders.Record, len(arrivals))
-	var paid []orders.ID
+	ids := make([]orders.ID, len(arrivals))
 	for i, a := range arrivals {
-		switch due := a.Due(); {
+		switch ids[i] = a.OrderID; {
 		case a.Type == orders.TypePaid:
-			paid = append(paid, a.OrderID)
-		case due.IsZero():
+		case a.Due().IsZero():
 			records[i].LookAt = a.Read
 		default:
-			records[i].LookAt = due.Add(s.cfg.Grace)
+			records[i].LookAt = a.Due().Add(s.cfg.Grace)
 		}
 	}
-	return records, s.spotLate(ctx, paid)
+	_, err := s.spotLate(ctx, ids)
+	return records, err
 }

@@ -13,6 +13,8 @@ type planNode struct {
 	Schema, Alias, Filter string
 	Relation              string `json:"Relation Name"`
 	Operation             string
+	Join                  string `json:"Join Type"`
+	Role                  string `json:"Parent Relationship"`
 	Index                 string `json:"Index Name"`
 	IndexCond             string `json:"Index Cond"`
 	RecheckCond           string `json:"Recheck Cond"`
@@ -51,6 +53,21 @@ func (n planNode) table() string { return pgx.Identifier{n.Schema, n.Relation}.S
 func (n planNode) tables() (names []string) {
 	for _, scan := range n.scans() {
 		names = append(names, scan.table())
+	}
+	return names
+}
+
+// rowTables lists the tables whose rows make up the plan's own, and so are locked
+// with them. It leaves out those that the plan only consults.
+func (n planNode) rowTables() (names []string) {
+	if n.Relation != "" {
+		names = append(names, n.table())
+	}
+	consulted := map[string]string{"Anti": "Inner", "Semi": "Inner", "Right Anti": "Outer", "Right Semi": "Outer"}[n.Join]
+	for _, child := range n.Plans {
+		if child.Role != consulted && child.Role != "SubPlan" && child.Role != "InitPlan" {
+			names = append(names, child.rowTables()...)
+		}
 	}
 	return names
 }

@@ -8,8 +8,7 @@ import (
 	"github.com/lapse/lapse/orders"
 )
 
-// NoteFailures records why orders are stuck, and forgets those that no longer
-// are. No order may be named twice.
+// NoteFailures records why orders are stuck, and forgets those that no longer are.
 func (s *Store) NoteFailures(ctx context.Context, failures []orders.Failure, recovered []orders.ID) error {
 	if len(failures)+len(recovered) == 0 {
 		return nil

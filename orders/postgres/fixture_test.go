@@ -137,6 +137,14 @@ func (f fixture) relay(store *postgres.Store) (sent []orders.Outcome) {
 	return sent
 }
 
+func (f fixture) approveAll(store *postgres.Store) {
+	f.Helper()
+	pending, err := store.Pending(f.Context())
+	require.NoError(f, err)
+	_, err = store.ApproveAll(f.Context(), pending.At)
+	require.NoError(f, err)
+}
+
 func standings(verdicts []orders.Verdict) (all []orders.Standing) {
 	for _, v := range verdicts {
 		all = append(all, v.Standing)

@@ -10,27 +10,35 @@ import (
 	"github.com/lapse/lapse/orders"
 )
 
-// beginning, as [Config.Since], leaves no order alone.
-var beginning = time.Unix(-1, 0)
-
 // Since is the deadline before which a worker that started now would leave orders alone.
 func (p *Preview) Since(ctx context.Context) (time.Time, error) {
 	_, since, err := p.store.since(ctx)
 	return since, err
 }
 
-// Unpaid is [Store.Sweep] without [Config.Since], and with each order
-// judged as a cancellation would judge it. It locks no row.
-func (p *Preview) Unpaid(ctx context.Context, after orders.ID) (orders.Page, error) {
-	s := *p.store
-	s.cfg.Since = beginning
-	page, err := s.Sweep(ctx, after)
+// Unpaid goes through all unpaid orders that have a deadline, whatever
+// [Config.Since] says, with each judged as a cancellation would judge it. It locks no row.
+func (p *Preview) Unpaid(ctx context.Context, do func([]orders.Verdict) error) error {
+	return p.store.eachPage(ctx, func(page page) error {
+		judged, err := p.store.Inspect(ctx, idsOf(page.verdicts))
+		if err != nil {
+			return err
+		}
+		return do(slices.DeleteFunc(judged, func(v orders.Verdict) bool { return v.Standing == orders.Settled || v.Standing == orders.Unknown }))
+	})
+}
+
+// Brake returns how many orders the brake would hold if a worker started now.
+func (p *Preview) Brake(ctx context.Context) (held int, err error) {
+	b, err := p.store.readBrake(ctx)
 	if err != nil {
-		return page, err
+		return 0, err
 	}
-	judged, err := s.Inspect(ctx, idsOf(page.Verdicts))
-	page.Verdicts = slices.DeleteFunc(judged, func(v orders.Verdict) bool { return v.Standing == orders.Settled || v.Standing == orders.Unknown })
-	return page, err
+	count, err := b.count(ctx)
+	if !count.trips() {
+		return 0, err
+	}
+	return count.surprises, err
 }
 
 // Refund is what some orders would give back to one counter.
@@ -90,12 +98,4 @@ func (sum counterSum) refunds(types *pgtype.Map, r Release) ([]Refund, error) {
 		}
 	}
 	return refunds, nil
-}
-
-func idsOf(verdicts []orders.Verdict) []orders.ID {
-	ids := make([]orders.ID, len(verdicts))
-	for i, v := range verdicts {
-		ids[i] = v.ID
-	}
-	return ids
 }

@@ -14,8 +14,7 @@ import (
 )
 
 // Guard describes a trigger for a table of payments. It makes each write to
-// that table lock the order's row, and refuses the one that would make a
-// cancelled order paid. Every field is SQL, with the order's row as o.
+// that table lock the order's row. Every text is SQL, with the order's row as o.
 type Guard struct {
 	Table string
 	// Column holds the order's ID.
@@ -23,6 +22,10 @@ type Guard struct {
 	// Match stands in for Column where a payment names its order some other
 	// way. It is a condition on o and the payment's row, p.
 	Match string
+	// Refuse makes the write fail that would make a cancelled order paid. Without
+	// it, that write passes and is announced as [orders.TypePaidLate]. Only a
+	// guard that refuses has a use for the two conditions below.
+	Refuse bool
 	// Cancelled is true of a cancelled order. The default is what the mapping's
 	// Cancel sets, in the columns that its Unpaid tests.
 	Cancelled string
@@ -34,9 +37,9 @@ type Guard struct {
 // guardScript is what the guard's template sees.
 type guardScript struct {
 	Guard
-	Orders, ID, SearchPath string
+	Orders, ID, SearchPath, Stamp string
 	// The names of what it creates, quoted.
-	Lock, Refuse, Function, WasUnpaid string
+	LockTrigger, RefuseTrigger, Function, WasUnpaid string
 }
 
 // guardNames keeps the triggers of two namespaces apart, within 63 bytes.
@@ -52,10 +55,10 @@ func (sc scope) guardNames() (refuse, lock string) {
 // planned each of its conditions.
 func (p *Preview) GuardSQL(ctx context.Context, g Guard) (string, error) {
 	s := p.store
-	if s.isLedger() {
+	if s.Ledger {
 		return "", errors.New("a guard is for table mode, and the config has no [orders.table]")
 	}
-	script := guardScript{Guard: g, Orders: s.Table, ID: s.ID}
+	script := guardScript{Guard: g, Orders: s.Table, ID: s.ID, Stamp: s.guardStamp()}
 	if err := s.probe(ctx, func(p prober) error { return s.completeGuard(ctx, p, &script) }); err != nil {
 		if wrong, ok := errors.AsType[*MappingError](err); ok {
 			err = fmt.Errorf("%s: %w", wrong.Key, wrong.Err)
@@ -76,7 +79,7 @@ func (s *Store) completeGuard(ctx context.Context, p prober, g *guardScript) err
 		return err
 	}
 	trigger, lock := s.guardNames()
-	g.Refuse, g.Lock = pgx.Identifier{trigger}.Sanitize(), pgx.Identifier{lock}.Sanitize()
+	g.RefuseTrigger, g.LockTrigger = pgx.Identifier{trigger}.Sanitize(), pgx.Identifier{lock}.Sanitize()
 	g.Function = pgx.Identifier{schema, trigger + "_" + name}.Sanitize()
 	g.WasUnpaid = pgx.Identifier{schema, trigger + "_unpaid"}.Sanitize()
 
@@ -90,27 +93,53 @@ func (s *Store) completeGuard(ctx context.Context, p prober, g *guardScript) err
 		}
 		matchFlag, g.Match = "--column", "o."+s.ID+" = p."+column
 	}
-	marks, columns := s.cancelMarks()
+	check := func(flag, from string, sql *string) error {
+		*sql = tokenize(*sql).String()
+		_, err := p.plan(ctx, flag, "SELECT FROM "+s.Table+" o"+from+" WHERE ("+*sql+")", 0)
+		return err
+	}
+	if err := check(matchFlag, ", "+g.Table+" p", &g.Match); err != nil {
+		return err
+	}
+	if !g.Refuse {
+		return p.noticesLateMoney(ctx, s.scope, g.Table)
+	}
+
+	marks, _ := s.cancelMarks()
 	if g.Cancelled = cmp.Or(g.Cancelled, marks); g.Cancelled == "" {
 		return refuse("--cancelled", `missing, and the mapping does not show it; give a condition such as "o.status = 'cancelled'"`)
 	}
 	if g.Paid == "" {
-		if g.Paid, err = s.paidIn(ctx, p, g.Table, columns); err != nil {
+		if g.Paid, err = p.paidIn(ctx, s.scope, g.Table); err != nil {
 			return err
+		} else if g.Paid == "" {
+			return refuse("--paid", `missing, and no part of the mapping reads %s apart from the order's status; `+
+				`give a condition such as "EXISTS (SELECT FROM %[1]s p WHERE p.order_id = o.%s)"`, g.Table, s.ID)
 		}
 	}
-
-	for _, part := range []struct {
-		flag, from string
-		sql        *string
-	}{{matchFlag, ", " + g.Table + " p", &g.Match}, {"--cancelled", "", &g.Cancelled}, {"--paid", "", &g.Paid}} {
-		*part.sql = tokenize(*part.sql).String()
-		if _, err := p.plan(ctx, part.flag, "SELECT FROM "+s.Table+" o"+part.from+" WHERE ("+*part.sql+")", 0); err != nil {
-			return err
-		}
+	if err := check("--cancelled", "", &g.Cancelled); err != nil {
+		return err
 	}
-	return nil
+	return check("--paid", "", &g.Paid)
 }
+
+// noticesLateMoney refuses a guard that would let a late payment into a table unannounced.
+func (p prober) noticesLateMoney(ctx context.Context, sc scope, table string) error {
+	read, err := p.sources(ctx, sc, render("late", sc))
+	if err != nil || slices.ContainsFunc(read, func(r source) bool { return r.Function || r.Name == table }) {
+		return err
+	}
+	return refuse("orders.table.paid", "is missing or does not read %s, so money that came late would pass unnoticed; "+
+		"have it read that table, or give --refuse for a guard that rejects such a payment", table)
+}
+
+// guardStamp marks a refusing guard with the parts of the mapping that it was made for.
+func (sc scope) guardStamp() string {
+	marks, _ := sc.cancelMarks()
+	return fmt.Sprintf("%s%.4x", stampPrefix, sha256.Sum256(fmt.Append(nil, tokenize(sc.Unpaid), tokenize(sc.Paid), marks)))
+}
+
+const stampPrefix = "for the mapping "
 
 var (
 	sqlConstant = regexp.MustCompile(`(?i)^('([^']|'')*'|-?\d+|true|false)(\s*::.+)?$`)
@@ -137,71 +166,47 @@ func (sc scope) cancelMarks() (condition string, columns []string) {
 	return strings.Join(marks, " AND "), columns
 }
 
-// paidIn derives a Guard's Paid. A condition that also reads what Cancel sets
-// would not do: on a cancelled order, no payment would change its value.
-func (s *Store) paidIn(ctx context.Context, p prober, table string, cancelColumns []string) (string, error) {
-	for _, from := range []struct {
-		format string
-		parts  []phrase
-	}{{"(%s) IS NOT TRUE", tokenize(s.Unpaid).conjuncts()}, {"%s", []phrase{tokenize(cmp.Or(s.Paid, "false"))}}} {
-		var money []phrase
-		for _, part := range from.parts {
-			read, err := p.sources(ctx, s.scope, part.String())
-			if err != nil {
-				return "", err
-			}
-			if slices.ContainsFunc(read, func(r source) bool { return r.Function || r.Name == table }) {
-				money = append(money, part)
-			}
+// paidIn derives a Guard's Paid for a table, or returns "".
+func (p prober) paidIn(ctx context.Context, sc scope, table string) (string, error) {
+	wanted := func(r source) bool { return r.Function || r.Name == table }
+	if money, err := p.moneyIn(ctx, sc, tokenize(sc.Unpaid).conjuncts(), wanted); err != nil || money != "" {
+		return "(" + money + ") IS NOT TRUE", err
+	}
+	return p.moneyIn(ctx, sc, []phrase{tokenize(cmp.Or(sc.Paid, "false"))}, wanted)
+}
+
+// moneyIn joins the conditions that read a wanted source. If they also read what
+// Cancel sets, it returns "": on a cancelled order, no payment would change their value.
+func (p prober) moneyIn(ctx context.Context, sc scope, conditions []phrase, wanted func(source) bool) (string, error) {
+	var money []phrase
+	for _, condition := range conditions {
+		read, err := p.sources(ctx, sc, condition.String())
+		if err != nil {
+			return "", err
 		}
-		if len(money) > 0 && !slices.ContainsFunc(cancelColumns, slices.Concat(money...).readsOrder) {
-			return fmt.Sprintf(from.format, allOf(money)), nil
+		if slices.ContainsFunc(read, wanted) {
+			money = append(money, condition)
 		}
 	}
-	return "", refuse("--paid", `missing, and no part of the mapping reads %s apart from the order's status; `+
-		`give a condition such as "EXISTS (SELECT FROM %[1]s p WHERE p.order_id = o.%s)"`, table, s.ID)
-}
-
-// source is something other than the order's row that a condition reads: a
-// table, or a function into which the plan does not see.
-type source struct {
-	Name              string
-	Function, Guarded bool
-}
-
-func (p prober) sources(ctx context.Context, sc scope, condition string) ([]source, error) {
-	own, err := p.explain(ctx, "SELECT o FROM "+sc.Table+" o")
-	if err != nil {
-		return nil, err
-	}
-	plan, err := p.explain(ctx, "SELECT ("+condition+"\n) FROM "+sc.Table+" o")
-	if err != nil {
-		return nil, err
-	}
-	var expressions []string
-	for _, step := range plan.steps() {
-		expressions = append(append(expressions, step.Filter), step.Output...)
-	}
-	others := slices.DeleteFunc(plan.tables(), func(name string) bool { return slices.Contains(own.tables(), name) })
-	trigger, lock := sc.guardNames()
-	rows, _ := p.tx.Query(ctx, render("Sources", sc), others, tokenize(strings.Join(expressions, " ")).calls(), []string{trigger, lock})
-	return pgx.CollectRows(rows, pgx.RowToStructByPos[source])
-}
-
-// unguarded names what Unpaid reads that a payment could change without
-// locking the order's row. It is empty if there is nothing.
-func (p prober) unguarded(ctx context.Context, sc scope) (string, error) {
-	if sc.PaymentsLockOrder {
+	if _, columns := sc.cancelMarks(); slices.ContainsFunc(columns, slices.Concat(money...).readsOrder) {
 		return "", nil
 	}
-	read, err := p.sources(ctx, sc, sc.Unpaid)
-	var names []string
-	for _, r := range read {
-		if r.Function && !r.Guarded {
-			names = append(names, "whatever "+r.Name+"() reads")
-		} else if !r.Guarded {
-			names = append(names, r.Name)
-		}
+	return allOf(money), nil
+}
+
+// lateMoney returns the mapping's Paid, or else what Unpaid says of other tables.
+// That is safe only where the plan shows it to be apart from the order's status.
+func (p prober) lateMoney(ctx context.Context, sc scope) (string, error) {
+	if _, columns := sc.cancelMarks(); sc.Paid != "" || sc.View || len(columns) == 0 {
+		return sc.Paid, nil
 	}
-	return strings.Join(names, " and "), err
+	read, err := p.sources(ctx, sc, sc.Unpaid)
+	if err != nil || len(read) == 0 || slices.ContainsFunc(read, func(r source) bool { return r.Function }) {
+		return "", err
+	}
+	money, err := p.moneyIn(ctx, sc, tokenize(sc.Unpaid).conjuncts(), func(source) bool { return true })
+	if money == "" {
+		return "", err
+	}
+	return "(" + money + ") IS NOT TRUE", err
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/lapse/lapse/orders"
 )
@@ -22,7 +24,7 @@ type entry struct {
 	kind         orders.Type
 	at           time.Time
 	orderIDs     []string
-	deadlines    []time.Time
+	deadlines    []pgtype.Timestamptz
 	traceparents []string
 }
 
@@ -35,13 +37,22 @@ func (e *entry) columns() []any {
 func (e *entry) appendOutcomes(all []orders.Outcome, from, to int) []orders.Outcome {
 	all = slices.Grow(all, to-from)
 	for i := from; i < to; i++ {
-		outcome := orders.Outcome{ID: eventID(e.id, i), Type: e.kind, OrderID: orders.ID(e.orderIDs[i]), At: e.at.UTC(), Deadline: e.deadlines[i].UTC()}
-		if e.traceparents != nil {
+		outcome := orders.Outcome{ID: eventID(e.id, i), Type: e.kind, OrderID: orders.ID(e.orderIDs[i]), At: e.at.UTC(), Deadline: e.deadline(i)}
+		if i < len(e.traceparents) {
 			outcome.Traceparent = e.traceparents[i]
 		}
 		all = append(all, outcome)
 	}
 	return all
+}
+
+// deadline falls back on the entry's time. One row that could not be announced
+// would hold up all that follow it.
+func (e *entry) deadline(i int) time.Time {
+	if i < len(e.deadlines) && e.deadlines[i].Time.Unix() >= 0 && e.deadlines[i].Time.Year() < 9999 {
+		return e.deadlines[i].Time.UTC()
+	}
+	return e.at.UTC()
 }
 
 // eventID is the ID of an entry's outcome at index. Being random, it is not
@@ -54,6 +65,13 @@ func eventID(entryID uuid.UUID, index int) string {
 // Relay passes some unsent outcomes to send, marks them sent if it succeeds,
 // and reports whether more may be waiting. Concurrent calls get different outcomes.
 func (s *Store) Relay(ctx context.Context, send func(context.Context, []orders.Outcome) error) (more bool, err error) {
+	replicated := s.live.replicated.Load()
+	var durable []int64
+	if replicated {
+		if durable, err = s.durablyUnsent(ctx); err != nil || len(durable) == 0 {
+			return false, err
+		}
+	}
 	err = s.transact(ctx, ownRows, func(t *tx) error {
 		// Losing the mark in a crash only repeats an announcement.
 		t.batch.Queue("SET LOCAL synchronous_commit = off")
@@ -61,17 +79,29 @@ func (s *Store) Relay(ctx context.Context, send func(context.Context, []orders.O
 		var e entry
 		var entries, firstSize int
 		var outcomes []orders.Outcome
-		t.each("Unsent", []any{relaySize, relayEntries}, e.columns(), func() {
+		t.each("Unsent", []any{relaySize, relayEntries, durable}, e.columns(), func() {
 			entries, firstSize = entries+1, cmp.Or(firstSize, len(e.orderIDs))
 			outcomes = e.appendOutcomes(outcomes, 0, len(e.orderIDs))
 		})
 		if err := t.flush(ctx); err != nil || entries == 0 {
+			more = t.replicated && !replicated
 			return err
 		}
 		more = max(len(outcomes), entries*firstSize) >= relaySize || entries == relayEntries
 		return send(ctx, outcomes)
 	})
 	return more && err == nil, err
+}
+
+// durablyUnsent lists unsent rows of history that no failover can undo: enough
+// for several relays, since it cannot tell which ones the others have in hand.
+func (s *Store) durablyUnsent(ctx context.Context) (seqs []int64, err error) {
+	err = s.transact(ctx, ownRows, func(t *tx) error {
+		collect(t, "FirstUnsent", []any{8 * relayEntries}, pgx.RowTo[int64], &seqs)
+		t.queue("AwaitStandbys")
+		return nil
+	})
+	return seqs, err
 }
 
 // Replay has every outcome since a time announced again, under the same event
@@ -112,6 +142,8 @@ func (s *Store) Outcomes(ctx context.Context, after int64, limit int) (page []or
 	})
 	if err == nil && after > newest {
 		err = ErrCursorAhead
+	} else if err == nil && len(page) > 0 {
+		err = s.awaitStandbys(ctx)
 	}
 	if err != nil {
 		return nil, after, err

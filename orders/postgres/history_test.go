@@ -91,10 +91,9 @@ func TestAnOrdersHistoryIsFoundInBatchesOfEverySize(t *testing.T) {
 	store := f.open(nil)
 	ids := f.overdue(2000)
 	f.cancel(store, ids[:1300]...)
-	f.run("UPDATE orders SET status = 'pending' WHERE id <= 20")
+	f.run("UPDATE orders SET status = 'pending', due = now() WHERE id <= 20")
 	f.cancel(store, ids[:10]...)
 	f.cancel(store, slices.Concat(ids[10:20], ids[1300:1800])...)
-	require.Equal(t, 10, f.number("SELECT count(*) FROM lapse.history_orders"))
 
 	announced := map[orders.ID][]orders.Outcome{}
 	for _, outcome := range f.relay(store) {
@@ -134,7 +133,10 @@ func TestLateMoneyIsAnnouncedOnceAndNotForAReopenedOrder(t *testing.T) {
 	f.run("UPDATE lapse.history SET at = at - interval '3 days' WHERE seq = 1")
 	deadline := f.relay(store)[0].Deadline
 
-	f.run("UPDATE orders SET paid_at = now() WHERE id <= 4", "UPDATE orders SET status = 'paid', due = now() + interval '1 day' WHERE id = 4")
+	f.run("UPDATE orders SET status = 'pending', due = now() + interval '1 day' WHERE id = 4")
+	f.sweep(store)
+	// Order 3's payment moves its deadline, which is no reopening.
+	f.run("UPDATE orders SET paid_at = now() WHERE id <= 4", "UPDATE orders SET status = 'paid', due = now() + interval '1 day' WHERE id IN (3, 4)")
 	late := func() (got []orders.ID) {
 		for _, outcome := range f.relay(store) {
 			require.Equal(t, orders.TypePaidLate, outcome.Type)

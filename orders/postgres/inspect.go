@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/pgtype/zeronull"
 
 	"github.com/lapse/lapse/orders"
 )
@@ -36,13 +37,21 @@ func (s *Store) inspect(t *tx, ids []orders.ID) []orders.Verdict {
 	for i, id := range ids {
 		verdicts[i] = orders.Verdict{ID: id, Standing: orders.Unknown}
 	}
-	var place int
+	var place, rows int
 	var deadline, asked pgtype.Timestamptz
+	var spelling, obstacle zeronull.Text
 	var now time.Time
-	t.each("Inspect", []any{array(ids)}, []any{&place, &deadline, &asked, &now}, func() {
+	t.each("Inspect", []any{array(ids)}, []any{&place, &deadline, &asked, &spelling, &rows, &now, &obstacle}, func() {
 		v := &verdicts[place-1]
-		if v.Standing, v.Deadline = s.standing(deadline, now); asked.Valid {
+		v.Standing, v.Deadline = s.standing(deadline, now)
+		if v.Obstacle = orders.Standing(obstacle); asked.Valid {
 			v.Standing, v.Deadline = orders.Overdue, asked.Time
+		}
+		if spelling != "" && orders.ID(spelling) != v.ID {
+			v.Spelling, v.Obstacle = orders.ID(spelling), orders.Misspelt
+		}
+		if rows > 1 && v.Standing == orders.Overdue {
+			v.Standing, v.Err = orders.Failed, errSharedID
 		}
 	})
 	return verdicts
@@ -60,4 +69,32 @@ func (s *Store) standing(deadline pgtype.Timestamptz, now time.Time) (orders.Sta
 		return orders.Overdue, time.Unix(0, 0)
 	}
 	return orders.Overdue, deadline.Time
+}
+
+func idsOf(verdicts []orders.Verdict) []orders.ID {
+	ids := make([]orders.ID, len(verdicts))
+	for i, v := range verdicts {
+		ids[i] = v.ID
+	}
+	return ids
+}
+
+func deadlinesOf(verdicts []orders.Verdict) []time.Time {
+	deadlines := make([]time.Time, len(verdicts))
+	for i, v := range verdicts {
+		deadlines[i] = v.Deadline
+	}
+	return deadlines
+}
+
+// partition separates the verdicts that pass a test from the others.
+func partition(verdicts []orders.Verdict, test func(orders.Verdict) bool) (passed, others []orders.Verdict) {
+	for _, v := range verdicts {
+		if test(v) {
+			passed = append(passed, v)
+		} else {
+			others = append(others, v)
+		}
+	}
+	return passed, others
 }

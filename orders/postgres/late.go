@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"time"
@@ -18,10 +19,15 @@ const (
 	olderPages          = 10
 )
 
+// watchesLateMoney reports whether money could reach a cancelled order, and be noticed.
+func (s *Store) watchesLateMoney() bool {
+	return s.Paid != "" || s.Late != "" && s.live.guards.Load().admitLateMoney
+}
+
 // SeekLateMoney looks through cancelled orders for payments that no event
 // reported, and records an [orders.TypePaidLate] outcome for each, once.
 func (s *Store) SeekLateMoney(ctx context.Context) error {
-	if s.Paid == "" || s.isLedger() {
+	if !s.watchesLateMoney() || s.Ledger {
 		return nil
 	}
 	var recent, older int64
@@ -53,7 +59,7 @@ func (s *Store) seekAfter(ctx context.Context, from, to int64, pages int) (int64
 		}
 		ids, err := s.paidOrOpen(ctx, ids)
 		if err == nil {
-			err = s.spotLate(ctx, ids)
+			_, err = s.spotLate(ctx, ids)
 		}
 		if err != nil {
 			return 0, err
@@ -66,24 +72,39 @@ func (s *Store) seekAfter(ctx context.Context, from, to int64, pages int) (int64
 // paidOrOpen drops the orders that still look as they did when they were
 // cancelled, at a third of what spotLate would spend on them.
 func (s *Store) paidOrOpen(ctx context.Context, ids []orders.ID) (changed []orders.ID, err error) {
-	_, err = s.isolate(ctx, ids, fullSize, func(p part) error {
+	verdicts, err := s.isolate(ctx, ids, fullSize, func(p part) error {
 		places, err := list(ctx, s, ownRows, "PaidOrOpen", pgx.RowTo[int], array(p.ids()))
 		for _, place := range places {
 			changed = append(changed, p[place-1].ID)
 		}
 		return err
 	})
-	return changed, err
+	unread, _ := partition(verdicts, troubled)
+	return append(changed, idsOf(unread)...), err
 }
 
-// spotLate passes over an order on which `paid` raises an error.
-func (s *Store) spotLate(ctx context.Context, ids []orders.ID) error {
-	if s.Paid == "" {
-		return nil
+func troubled(v orders.Verdict) bool { return v.Standing == orders.Failed || v.Standing == orders.Busy }
+
+// spotLate records a failure for each order that it could not check, and returns
+// those. Pruning tries them again.
+func (s *Store) spotLate(ctx context.Context, ids []orders.ID) (unchecked map[orders.ID]bool, err error) {
+	if !s.watchesLateMoney() {
+		return nil, nil
 	}
-	_, err := s.isolate(ctx, ids, fullSize, func(p part) error {
+	verdicts, err := s.isolate(ctx, ids, fullSize, func(p part) error {
 		_, err := s.exec(ctx, ownRows, "SpotLate", array(p.ids()))
 		return err
 	})
-	return err
+	if err != nil {
+		return nil, err
+	}
+	var failures []orders.Failure
+	unchecked = map[orders.ID]bool{}
+	for _, v := range verdicts {
+		if troubled(v) {
+			reason := "cannot check for late money: " + orders.Reason(cmp.Or(v.Err, error(errTableLocked)))
+			unchecked[v.ID], failures = true, append(failures, orders.Failure{OrderID: v.ID, Reason: reason})
+		}
+	}
+	return unchecked, s.NoteFailures(ctx, failures, nil)
 }

@@ -36,7 +36,7 @@ func (s *Store) recordInLedger(ctx context.Context, arrivals []orders.Arrival) (
 			c.changed, c.changedDeadline = stamp, a.Due()
 		case a.Type == orders.TypeCreated && (c.created == 0 || stamp < c.created):
 			if c.created, c.createdDeadline = stamp, a.Due(); c.createdDeadline.IsZero() {
-				c.createdDeadline = a.Published.Add(s.cfg.Timeout)
+				c.createdDeadline = a.After(time.Duration(s.live.timeout.Load()))
 			}
 		}
 		changes[a.OrderID] = c
@@ -62,26 +62,33 @@ func (s *Store) upsert(ctx context.Context, changes map[orders.ID]change) (map[o
 	n := len(ids)
 	created, changed := make([]int64, n), make([]int64, n)
 	createdDeadline, changedDeadline, known := make([]time.Time, n), make([]time.Time, n), make([]time.Time, n)
-	held, paid := make([]string, n), make([]bool, n)
-	var payments []orders.ID
+	paid := make([]bool, n)
+	var payments, held []orders.ID
+	var reasons []string
 	for i, id := range ids {
 		c := changes[id]
 		created[i], createdDeadline[i], changed[i], changedDeadline[i] = c.created, c.createdDeadline, c.changed, c.changedDeadline
-		known[i], held[i], paid[i] = c.known, c.held, c.paid
-		if c.paid {
+		if known[i], paid[i] = c.known, c.paid; c.paid {
 			payments = append(payments, id)
+		}
+		if c.held != "" {
+			held, reasons = append(held, id), append(reasons, c.held)
 		}
 	}
 
 	states := make(map[orders.ID]orders.State, n)
 	err := s.transact(ctx, ownRows, func(t *tx) error {
 		var row stateRow
+		t.queue("ShareHolds")
 		t.each("Upsert", []any{
-			array(ids), trimmed(created), trimmed(createdDeadline), trimmed(changed), trimmed(changedDeadline),
-			known, array(trimmed(held)), trimmed(paid),
+			array(ids), trimmed(created), trimmed(createdDeadline), trimmed(changed), trimmed(changedDeadline), known, trimmed(paid),
 		}, row.columns(), func() { states[row.OrderID] = row.state() })
 		if len(payments) > 0 {
+			t.queue("EndHolds", array(payments))
 			t.queue("SpotLate", array(payments))
+		}
+		if len(held) > 0 {
+			t.queue("HoldForBadEvents", array(held), reasons)
 		}
 		return nil
 	})
@@ -121,26 +128,9 @@ func scanState(row pgx.CollectableRow) (orders.State, error) {
 
 // States returns what the ledger knows of those of the orders that it has heard of.
 func (s *Store) States(ctx context.Context, ids ...orders.ID) ([]orders.State, error) {
-	return list(ctx, s, ownRows, "States", scanState, array(ids))
-}
-
-// Hold keeps ledger orders from being cancelled, until they are paid or passed
-// to [Store.Unhold]. In table mode the row is the truth, and Hold does nothing.
-func (s *Store) Hold(ctx context.Context, holds []orders.Failure) error {
-	if !s.isLedger() || len(holds) == 0 {
-		return nil
+	states, err := list(ctx, s, ownRows, "States", scanState, array(ids))
+	if err != nil {
+		return nil, err
 	}
-	changes := map[orders.ID]change{}
-	for _, hold := range holds {
-		changes[hold.OrderID] = change{held: storable(hold.Reason), known: time.Now()}
-	}
-	_, err := s.upsert(ctx, changes)
-	return err
-}
-
-// Unhold lets held ledger orders time out again, whatever held them. The caller
-// queues them, or the next sweep does.
-func (s *Store) Unhold(ctx context.Context, ids ...orders.ID) error {
-	_, err := s.exec(ctx, ownRows, "Unhold", array(ids))
-	return err
+	return states, s.awaitStandbys(ctx)
 }

@@ -118,12 +118,10 @@ func TestLedgerTimeoutsCountFromPublication(t *testing.T) {
 func TestLedgerHolds(t *testing.T) {
 	f := newFixture(t)
 	store, ctx, past := f.ledger(), t.Context(), time.Now().Add(-time.Hour)
-	require.NoError(t, store.Hold(ctx, []orders.Failure{{OrderID: "malformed", Reason: "bad event"}}))
+	require.NoError(t, store.HoldForBadEvents(ctx, map[orders.ID]string{"malformed": "bad event"}))
 	f.record(store, orders.Created("malformed", past), orders.Created("before", past))
-	for _, loss := range []orders.RedisLoss{{To: "a", Hold: true}, {From: "a", To: "b", Hold: true}} {
-		_, err := store.ChangeEpoch(ctx, loss)
-		require.NoError(t, err)
-	}
+	_, err := store.ChangeEpoch(ctx, orders.RedisLoss{To: "new", Doubt: orders.Doubt{Open: true}})
+	require.NoError(t, err)
 	f.record(store, orders.Created("after", past), orders.Created("before", past))
 	cancelled := func() (ids []orders.ID) {
 		for _, v := range f.cancel(store, "malformed", "before", "after") {
@@ -139,8 +137,11 @@ func TestLedgerHolds(t *testing.T) {
 	require.NoError(t, err)
 	require.Contains(t, states[0].Held, "Redis lost data")
 	require.NoError(t, store.Resume(ctx))
+	require.Empty(t, cancelled())
+	_, err = store.Approve(ctx, "before")
+	require.NoError(t, err)
 	require.Equal(t, []orders.ID{"before"}, cancelled())
-	require.NoError(t, store.Unhold(ctx, "malformed"))
+	f.approveAll(store)
 	require.Equal(t, []orders.ID{"malformed"}, cancelled())
 
 	f.record(store, orders.Created("open", past))

@@ -94,7 +94,7 @@ func ledgerMapping(schema string) Mapping {
 		Table: schema + ".ledger",
 		ID:    "id",
 		// A pending order that has been created is never idle.
-		Unpaid:   "o.idle_since IS NULL AND o.held IS NULL AND o.known_at > (SELECT held_at FROM " + schema + ".settings)",
+		Unpaid:   "o.idle_since IS NULL",
 		Deadline: "coalesce(o.changed_deadline, o.created_deadline)",
 		Cancel:   "status = 'cancelled', idle_since = clock_timestamp()",
 		Paid:     "o.paid_at IS NOT NULL",

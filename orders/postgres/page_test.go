@@ -13,7 +13,7 @@ func TestALaterPageReadsOnlyItsOwnRowsWithoutStatistics(t *testing.T) {
 	f.overdue(40_000)
 	store := f.open(func(m *postgres.Mapping) { m.Unpaid = "nextval('looks') > 0 AND o.status = 'pending'" })
 
-	page, err := store.Sweep(t.Context(), "100")
+	page, err := store.Page(t.Context(), "100")
 	require.NoError(t, err)
-	require.Equal(t, len(page.Verdicts), f.number("SELECT last_value FROM looks"))
+	require.Equal(t, len(page), f.number("SELECT last_value FROM looks"))
 }

@@ -41,14 +41,14 @@ func TestWorkGoesOnAfterTheShopAltersAColumn(t *testing.T) {
 	pool := f.connect("&pool_max_conns=1")
 	store, ids := f.openOn(pool, fixtureMapping()), f.overdue(2)
 	f.cancel(store, ids[0])
-	_, err := store.Sweep(t.Context(), "")
+	_, err := store.Page(t.Context(), "")
 	require.NoError(t, err)
 
 	f.run("ALTER TABLE orders ALTER due TYPE timestamptz(3), ADD note text")
 	for range 2 {
-		page, err := store.Sweep(t.Context(), "")
+		page, err := store.Page(t.Context(), "")
 		require.NoError(t, err)
-		require.Len(t, page.Verdicts, 1)
+		require.Len(t, page, 1)
 	}
 	require.Equal(t, orders.Cancelled, f.cancel(store, ids[1])[0].Standing)
 	require.EqualValues(t, 2, pool.Stat().NewConnsCount(), "the outdated statement went with its connection")

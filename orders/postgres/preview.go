@@ -35,6 +35,8 @@ func NewPreview(ctx context.Context, pool *pgxpool.Pool, cfg Config) (*Preview, 
 	if store, err = newStore(ctx, pool, cfg, sc); err != nil {
 		return nil, err
 	}
+	store.Ungated = true
+	store.sql = store.statements()
 	standIns := strings.NewReplacer(sc.Schema+".settings", "lapse_settings", sc.Schema+".confirmations", "lapse_confirmations")
 	for name, sql := range store.sql {
 		if replaced := standIns.Replace(sql); replaced != sql {
@@ -46,6 +48,15 @@ func NewPreview(ctx context.Context, pool *pgxpool.Pool, cfg Config) (*Preview, 
 
 // Terms returns what [Store.Terms] would.
 func (p *Preview) Terms() orders.Terms { return p.store.Terms() }
+
+// Fit says why a worker could not start with this mapping in its namespace, and
+// returns what the namespace has recorded. That is zero before [Migrate] has run.
+func (p *Preview) Fit(ctx context.Context) (pulse orders.Pulse, err error) {
+	if refusal, err := p.store.SharedID(ctx); refusal != nil || err != nil || !p.migrated {
+		return pulse, errors.Join(refusal, err)
+	}
+	return p.store.Pulse(ctx)
+}
 
 // VetMapping returns a [MappingError] for each part of the mapping that cannot
 // work, where [Open] stops at the first.

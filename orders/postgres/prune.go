@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -22,12 +23,38 @@ func (s *Store) Prune(ctx context.Context, keep time.Duration) error {
 			}
 		}
 	}
-	if !s.isLedger() {
-		if _, err := s.exec(ctx, manyRows, "PruneConfirmations"); err != nil {
+	if s.Ledger {
+		if _, err := s.exec(ctx, manyRows, "PruneLedgerHolds"); err != nil {
 			return err
 		}
+		return s.pruneFailures(ctx)
 	}
-	return s.pruneFailures(ctx)
+	_, err := s.exec(ctx, manyRows, "PruneConfirmations")
+	return errors.Join(err, s.pruneListed(ctx), s.pruneFailures(ctx))
+}
+
+// pruneListed forgets the listed orders that are overdue no longer, so that each
+// is a surprise if it ever is again.
+func (s *Store) pruneListed(ctx context.Context) error {
+	b, err := s.readBrake(ctx)
+	if err != nil || b.othersLead {
+		return err
+	}
+	for after := orders.ID(""); ; {
+		ids, err := list(ctx, s, ownRows, "ListedAfter", pgx.RowTo[orders.ID], string(after), b.since, pageLength)
+		if err != nil || len(ids) == 0 {
+			return err
+		}
+		verdicts, err := s.Inspect(ctx, ids)
+		if err != nil {
+			return err
+		}
+		_, over := partition(verdicts, func(v orders.Verdict) bool { return v.Standing == orders.Overdue || troubled(v) })
+		if _, err := s.exec(ctx, ownRows, "Unlist", array(idsOf(over))); err != nil {
+			return err
+		}
+		after = ids[len(ids)-1]
+	}
 }
 
 // pruneFailures forgets the failures of orders that were dealt with by a worker
@@ -41,9 +68,13 @@ func (s *Store) pruneFailures(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	unchecked, err := s.spotLate(ctx, ids)
+	if err != nil {
+		return err
+	}
 	var recovered []orders.ID
 	for _, v := range verdicts {
-		if v.Standing != orders.Overdue && v.Standing != orders.Failed {
+		if (v.Standing != orders.Overdue || v.Obstacle == orders.Held) && v.Standing != orders.Failed && !unchecked[v.ID] {
 			recovered = append(recovered, v.ID)
 		}
 	}

@@ -27,28 +27,28 @@ func (p *Preview) Rehearse(ctx context.Context) (orders.ID, error) {
 		return "", fmt.Errorf("%w: the confirm hook does the cancelling", ErrNoRehearsal)
 	}
 	s := *p.store
-	s.cfg.Since = beginning
+	s.Ungated = true
 	s.GraceMicros = -(100 * 365 * 24 * time.Hour).Microseconds() // every deadline has passed
 	s.sql = s.statements()
 
 	var candidates []orders.Verdict
 	for after, more := orders.ID(""), true; more; more = after != "" && len(candidates) == 0 {
-		page, err := s.Sweep(ctx, after)
+		page, err := s.page(ctx, after)
 		if err != nil {
 			return "", err
 		}
 		// Of the latest deadlines, since those orders are most like the ones to come.
-		slices.SortStableFunc(page.Verdicts, func(a, b orders.Verdict) int { return b.Deadline.Compare(a.Deadline) })
-		if candidates, err = s.Inspect(ctx, idsOf(page.Verdicts[:min(len(page.Verdicts), 50)])); err != nil {
+		slices.SortStableFunc(page.verdicts, func(a, b orders.Verdict) int { return b.Deadline.Compare(a.Deadline) })
+		if candidates, err = s.Inspect(ctx, idsOf(page.verdicts[:min(len(page.verdicts), 50)])); err != nil {
 			return "", err
 		}
 		candidates = slices.DeleteFunc(candidates, func(v orders.Verdict) bool { return v.Standing == orders.Settled })
-		after = page.Next
+		after = page.next
 	}
 
 	outcome := fmt.Errorf("%w: no order is unpaid and has a deadline; if some should, look at `unpaid` and `deadline`", ErrNoRehearsal)
 	for _, v := range candidates[:min(len(candidates), 5)] {
-		c := cancellation{Store: &s, ids: []orders.ID{v.ID}}
+		c := cancellation{Store: &s, ids: []orders.ID{v.ID}, batch: orders.Batch{Confirmed: true}}
 		err := s.transact(ctx, loneRow, func(t *tx) error {
 			if err := c.run(ctx, t); err != nil {
 				return err
@@ -66,7 +66,7 @@ func (p *Preview) Rehearse(ctx context.Context) (orders.ID, error) {
 		case errors.Is(err, errRollBack) || lockedOut(err):
 			outcome = fmt.Errorf("%w: the shop was using the rows that it needs; try again", ErrNoRehearsal)
 		default:
-			return "", fmt.Errorf("order %q: %w", v.ID, err)
+			return "", fmt.Errorf("order %q: %s", v.ID, orders.Reason(err))
 		}
 	}
 	return "", outcome

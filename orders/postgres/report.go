@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// MaxHeldCount is where [Overview.HeldForLoss] stops counting.
-	MaxHeldCount = 10_000
+	// MaxHeldCount is where [Overview.Held] stops counting, for each cause.
+	MaxHeldCount = 1_000_000
 	// How many transactions of each period [Store.Activity] counts, and takes lateness from.
 	countSample, latenessSample = 1000, 200
 )
@@ -21,6 +21,7 @@ const (
 type Overview struct {
 	// Now is the database's clock.
 	Now        time.Time `json:"-"`
+	Identity   string    `json:"-"`
 	FirstStart time.Time `json:"first_start,omitzero"`
 	PausedAt   time.Time `json:"paused_at,omitzero"`
 	// SweptAt is when the last sweep ended, and LeftAlone how many overdue orders
@@ -28,10 +29,9 @@ type Overview struct {
 	SweptAt   time.Time `json:"swept_at,omitzero"`
 	LeftAlone int       `json:"left_alone"`
 
-	// LossAt is when a loss of Redis data put the ledger on hold, if it still is.
-	LossAt       time.Time `json:"redis_loss_at,omitzero"`
-	HeldForLoss  int       `json:"held_for_redis_loss"`
-	HeldForEvent int       `json:"held_for_bad_event"`
+	// Held counts the held orders by cause. HeldWorkers says what workers are held for.
+	Held        []HeldCount   `json:"held"`
+	HeldWorkers []orders.Hold `json:"held_workers"`
 
 	// Unannounced counts outcomes. UnannouncedSince is when the first of them
 	// happened, or when any was last announced if that is later.
@@ -45,14 +45,30 @@ type Overview struct {
 	HookWaiting int `json:"hook_waiting"`
 }
 
-// Stuck counts the orders that [Store.Failures] and [Store.Held] list.
-func (o Overview) Stuck() int { return o.Failing + o.HookFailing + o.HookWaiting + o.HeldForEvent }
+// HeldOrders counts the orders that [Store.Holds] lists.
+func (o Overview) HeldOrders() (n int) {
+	for _, count := range o.Held {
+		n += count.Orders
+	}
+	return n
+}
+
+// Stuck counts the orders that [Store.Failures] and [Store.Holds] list.
+func (o Overview) Stuck() int { return o.Failing + o.HookFailing + o.HookWaiting + o.HeldOrders() }
 
 // Overview reads only Lapse's own tables. A hook's failure with waitReason counts as a "wait".
 func (s *Store) Overview(ctx context.Context, waitReason string) (o Overview, err error) {
-	err = s.get(ctx, ownRows, "Overview", []any{waitReason, MaxHeldCount},
-		instant{&o.Now}, instant{&o.FirstStart}, instant{&o.PausedAt}, instant{&o.SweptAt}, &o.LeftAlone, instant{&o.LossAt}, &o.HeldForLoss, &o.HeldForEvent,
-		&o.Unannounced, instant{&o.UnannouncedSince}, &o.Failing, &o.HookFailing, &o.HookWaiting)
+	err = s.transact(ctx, ownRows, func(t *tx) error {
+		t.scan("Overview", []any{waitReason},
+			instant{&o.Now}, &o.Identity, instant{&o.FirstStart}, instant{&o.PausedAt}, instant{&o.SweptAt}, &o.LeftAlone,
+			&o.Unannounced, instant{&o.UnannouncedSince}, &o.Failing, &o.HookFailing, &o.HookWaiting)
+		collect(t, "WorkerHolds", nil, scanHold, &o.HeldWorkers)
+		collect(t, "HeldCounts", []any{array(orders.OrderCauses()), MaxHeldCount}, func(row pgx.CollectableRow) (c HeldCount, err error) {
+			err = row.Scan((*string)(&c.Cause), &c.Orders, instant{&c.Since})
+			return c, err
+		}, &o.Held)
+		return nil
+	})
 	return o, err
 }
 
@@ -72,11 +88,6 @@ func scanFailure(row pgx.CollectableRow) (f FailureRecord, err error) {
 // Failures lists the orders that have been failing longest.
 func (s *Store) Failures(ctx context.Context, limit int) ([]FailureRecord, error) {
 	return list(ctx, s, manyRows, "OldestFailures", scanFailure, limit)
-}
-
-// Held lists ledger orders that [Store.Hold] has stopped.
-func (s *Store) Held(ctx context.Context, limit int) ([]orders.State, error) {
-	return list(ctx, s, ownRows, "HeldOrders", scanState, limit)
 }
 
 // Period is what was cancelled in a stretch of time.

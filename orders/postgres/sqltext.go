@@ -8,7 +8,7 @@ import (
 
 // phrase is some of the operator's SQL as tokens, with each run of white space
 // and comments as one space. It serves to propose SQL that a person reads and
-// PostgreSQL checks; nothing that a worker runs is made from it.
+// PostgreSQL checks. No order is ever cancelled by a condition made from it.
 type phrase []string
 
 var sqlToken = regexp.MustCompile(`(?s)(?:\s|--[^\n]*|/\*.*?\*/)+|[eE]'(?:[^'\\]|\\.|'')*'|'(?:[^']|'')*'|"(?:[^"]|"")*"|\$\$.*?\$\$|[\pL\pN_$]+|.`)

@@ -23,11 +23,22 @@ type scope struct {
 	Namespace orders.Namespace
 	// Schema is the namespace, quoted.
 	Schema      string
+	Ledger      bool
+	Fingerprint string
 	IDType      string
 	GraceMicros int64
 	TableOID    uint32
 	// Plain is false for a view, and for a table with partitions or children.
 	Plain bool
+	View  bool
+	// Unique is true if an index proves that an ID names at most one row.
+	Unique bool
+	// Loose is true if IDs that are spelt differently can be equal.
+	Loose bool
+	// Late is the condition that money has reached a cancelled order, if one is known.
+	Late string
+	// Ungated leaves out holds and the brake, and so all reads of their tables.
+	Ungated bool
 	// CanCheckClient is false on the systems that refuse client_connection_check_interval.
 	CanCheckClient bool
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -24,8 +25,8 @@ type Config struct {
 	// Grace is added to every deadline.
 	Grace time.Duration
 	// Since makes the sweep leave earlier deadlines alone. In table mode it
-	// defaults to the first start of a worker, so that years of old orders are
-	// not cancelled by surprise.
+	// defaults to a day before the first start of a worker, so that what an old
+	// job has just missed is cancelled, and years of old orders are not.
 	Since time.Time
 	// Timeout is for ledger orders that name no deadline.
 	Timeout time.Duration
@@ -36,8 +37,8 @@ func (cfg Config) scope() (scope, error) {
 	if cfg.Grace < 0 || cfg.Timeout < 0 {
 		return sc, errors.New("the grace and the timeout cannot be negative")
 	}
-	sc.GraceMicros = cfg.Grace.Microseconds()
-	if sc.Mapping = ledgerMapping(sc.Schema); cfg.Mapping != nil {
+	sc.GraceMicros, sc.Ledger = cfg.Grace.Microseconds(), cfg.Mapping == nil
+	if sc.Mapping = ledgerMapping(sc.Schema); !sc.Ledger {
 		sc.Mapping = *cfg.Mapping
 	}
 	return sc, sc.Namespace.Validate()
@@ -51,6 +52,16 @@ type Store struct {
 	pool *pgxpool.Pool
 	sql  statements
 	pace *pace
+	live *live
+}
+
+// live is what a store learns while it is open.
+type live struct {
+	// replicated is true if commits wait for a synchronous standby.
+	replicated atomic.Bool
+	// timeout is the ledger's, in nanoseconds.
+	timeout atomic.Int64
+	guards  atomic.Pointer[guards]
 }
 
 // Open checks the schema's version and every part of the mapping, and changes
@@ -72,20 +83,31 @@ func newStore(ctx context.Context, pool *pgxpool.Pool, cfg Config, sc scope) (*S
 		return nil, err
 	}
 	cfg.Timeout = cmp.Or(cfg.Timeout, DefaultTimeout)
-	return &Store{compiled: c, cfg: cfg, pool: pool, sql: c.statements(), pace: newPace(len(c.Then) > 0)}, nil
+	sum := sha256.Sum256(fmt.Append(nil, c.Mapping, cfg.Grace, cfg.Timeout, cfg.Since.UTC()))
+	c.Fingerprint = fmt.Sprintf("%x", sum[:4])
+	s := &Store{compiled: c, cfg: cfg, pool: pool, sql: c.statements(), pace: newPace(len(c.Then) > 0), live: new(live)}
+	s.live.timeout.Store(int64(cfg.Timeout))
+	s.live.guards.Store(&c.guards)
+	return s, nil
 }
 
 // Terms returns the facts about the store that a worker needs.
 func (s *Store) Terms() orders.Terms {
-	sum := sha256.Sum256(fmt.Append(nil, s.Mapping, s.cfg.Grace, s.cfg.Timeout, s.cfg.Since.UTC()))
-	return orders.Terms{
+	terms := orders.Terms{
 		Namespace:   s.Namespace,
-		Ledger:      s.isLedger(),
+		Ledger:      s.Ledger,
 		ShopCancels: s.Mapping.Cancel == "",
-		Unguarded:   s.unguarded,
+		Unguarded:   s.guards.unguarded,
 		Grace:       s.cfg.Grace,
-		Fingerprint: fmt.Sprintf("%x", sum[:4]),
+		Fingerprint: s.Fingerprint,
 	}
+	has := func(safeguard orders.Safeguard, set bool) {
+		if set {
+			terms.Safeguards = append(terms.Safeguards, safeguard)
+		}
+	}
+	has(orders.SafeguardPaid, !s.Ledger && s.Paid != "")
+	has(orders.SafeguardGrace, s.Ledger && s.cfg.Grace > 0)
+	has(orders.SafeguardTimeout, s.Ledger && s.cfg.Timeout > DefaultTimeout)
+	return terms
 }
-
-func (s *Store) isLedger() bool { return s.cfg.Mapping == nil }

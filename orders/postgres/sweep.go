@@ -2,116 +2,151 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/lapse/lapse/orders"
 )
 
-const pageLength = 10_000
+const (
+	reasonRevived   = "it was cancelled before and is open again with no later deadline, so what it held would be given back twice"
+	reasonForgotten = "it became overdue with a deadline older than retention.history, so it may have been cancelled before"
+)
 
-// Sweep returns the unpaid orders that follow the ID after, or the first ones if
-// that is empty, without those whose deadline is before [Config.Since].
-func (s *Store) Sweep(ctx context.Context, after orders.ID) (orders.Page, error) {
-	now, since, err := s.since(ctx)
+// errSurprised ends a walk that has met more surprises than it may accept.
+var errSurprised = errors.New("orders keep becoming overdue by surprise")
+
+// Sweep goes through the unpaid orders, and passes queue a page at a time of
+// those that are Overdue or Later. It applies [Config.Since] and the brake, holds
+// revived orders, and records the ones that fail. History is how long that is kept.
+func (s *Store) Sweep(ctx context.Context, history time.Duration, queue func([]orders.Verdict) error) error {
+	b, err := s.readBrake(ctx)
 	if err != nil {
-		return orders.Page{}, err
+		return err
+	}
+	began := b.now
+	if !s.Ledger && !b.othersLead {
+		if err := b.release(ctx); err != nil {
+			return err
+		}
+	}
+	// The test is a walk of its own. It starts after the first sign of an edit,
+	// and so cannot see half of the table from before it.
+	for allowed, walks := toleratedSurprises, 1; ; walks++ {
+		if b, err = s.readBrake(ctx); err != nil {
+			return err
+		}
+		w := &walk{brake: b, allowed: allowed, forgotten: b.now.Add(-history), queue: queue}
+		if err = w.eachSorted(ctx, func(p page, s sorted) error { return w.page(ctx, p, s) }); err == nil {
+			return w.finish(ctx, began)
+		} else if !errors.Is(err, errSurprised) || walks == 3 {
+			return err
+		}
+		t, err := b.count(ctx)
+		if allowed = toleratedSurprises; err == nil && t.trips() {
+			err = b.trip(ctx, t)
+		} else {
+			allowed += t.surprises
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// walk is the pass of a sweep that queues orders.
+type walk struct {
+	*brake
+	// allowed is how many more surprises it may accept.
+	allowed int
+	// forgotten is the time before which history has been pruned.
+	forgotten time.Time
+	queue     func([]orders.Verdict) error
+
+	open, failed, leftAlone int
+}
+
+func (w *walk) page(ctx context.Context, p page, s sorted) error {
+	if w.allowed -= len(s.surprising); w.allowed < 0 && !w.stop.Valid {
+		return errSurprised
+	}
+	w.open, w.failed, w.leftAlone = w.open+s.open, w.failed+len(s.failed), w.leftAlone+s.leftAlone
+
+	var held, precautions []orders.Verdict
+	if w.stop.Valid || w.holding {
+		held, s.surprising = s.surprising, nil
+	}
+	if w.stop.Valid {
+		precautions, s.expected = partition(s.expected, func(v orders.Verdict) bool {
+			return v.Obstacle == orders.Unexpected && !beforeSince(v, w.since)
+		})
+	}
+	forgotten, surprising := partition(s.surprising, func(v orders.Verdict) bool {
+		return v.Deadline.Before(w.forgotten) && !beforeSince(v, w.since)
+	})
+	// What is due after the next `until` can be no surprise, so a worker that keeps up lists nothing.
+	found, _ := partition(slices.Concat(s.unlisted(), surprising), func(v orders.Verdict) bool {
+		return !w.Ledger && v.Deadline.Add(w.cfg.Grace).Before(w.nextUntil())
+	})
+	if len(held)+len(precautions)+len(s.revived)+len(forgotten)+len(found) > 0 {
+		err := w.transact(ctx, ownRows, func(t *tx) error {
+			t.queue("LockHolds")
+			w.braked(false).queue(t, held)
+			w.braked(true).queue(t, precautions)
+			holding{cause: orders.CauseRevived, reason: reasonRevived}.queue(t, s.revived)
+			holding{cause: orders.CauseRevived, reason: reasonForgotten}.queue(t, forgotten)
+			queueListing(t, found)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
 	}
 
-	verdicts := make([]orders.Verdict, 0, pageLength)
-	err = s.transact(ctx, pageLimits(after), func(t *tx) error {
-		var v orders.Verdict
-		var deadline pgtype.Timestamptz
-		t.each("Page", []any{cursor(after), pageLength}, []any{(*string)(&v.ID), &deadline}, func() {
-			v.Standing, v.Deadline = s.standing(deadline, now)
-			verdicts = append(verdicts, v)
-		})
+	// A failed order is not queued: without its deadline, `since` cannot be applied.
+	failures := make([]orders.Failure, len(s.failed))
+	for i, v := range s.failed {
+		failures[i] = orders.Failure{OrderID: v.ID, Reason: orders.Reason(v.Err)}
+	}
+	_, err := w.spotLate(ctx, p.reopened)
+	return errors.Join(err, w.NoteFailures(ctx, failures, nil),
+		w.queue(slices.DeleteFunc(slices.Concat(s.expected, surprising, s.later), func(v orders.Verdict) bool { return beforeSince(v, w.since) })))
+}
+
+func (w *walk) nextUntil() time.Time { return w.now.Add(-commitSlack) }
+
+// finish records the sweep. It has not accounted for the orders that a stop keeps
+// waiting, nor for those that a broken mapping hides: their return must be no surprise.
+func (w *walk) finish(ctx context.Context, began time.Time) error {
+	blind := tally{surprises: w.failed, open: w.open + w.failed}.trips()
+	until := pgtype.Timestamptz{Time: w.nextUntil(), Valid: !w.stop.Valid && !blind}
+	return w.transact(ctx, ownRows, func(t *tx) error {
+		if !w.accepted && !w.othersLead && !w.stop.Valid {
+			t.queue("AcceptMapping")
+		}
+		t.queue("Swept", began, w.leftAlone, until, w.since)
 		return nil
 	})
-	var next orders.ID
-	if len(verdicts) == pageLength {
-		next = verdicts[pageLength-1].ID
-	}
-	if ordersFault(err) && !timedOut(err) {
-		verdicts, next, err = s.sweepCarefully(ctx, after)
-	}
-	if err != nil {
-		return orders.Page{}, err
-	}
+}
 
-	page := orders.Page{Next: next}
-	page.Verdicts = slices.DeleteFunc(verdicts, func(v orders.Verdict) bool {
-		switch v.Standing {
-		case orders.Failed:
-			return false
-		case orders.Overdue, orders.Later:
-			old := beforeSince(v, since)
-			if old && v.Standing == orders.Overdue {
-				page.LeftAlone++
-			}
-			return old || v.ID.Validate() != nil
-		}
-		return true
-	})
-	return page, nil
+func queueListing(t *tx, verdicts []orders.Verdict) {
+	if len(verdicts) > 0 {
+		t.queue("List", array(idsOf(verdicts)), deadlinesOf(verdicts))
+	}
 }
 
 // since reads the database's clock, and the deadline before which the sweep leaves orders alone.
 func (s *Store) since(ctx context.Context) (now, since time.Time, err error) {
 	err = s.get(ctx, ownRows, "Since", nil, &now, &since)
-	if !s.cfg.Since.IsZero() || s.isLedger() {
+	if !s.cfg.Since.IsZero() || s.Ledger {
 		since = s.cfg.Since
 	}
 	return now, since, err
 }
 
-// sweepCarefully reads a page on which the mapping raises an error for some
-// row: it lists IDs without the failing fragment, and inspects those. If that is
-// `unpaid`, the row may lie far ahead among settled ones. It then walks all the
-// way there, or each page on the way would fail in turn.
-func (s *Store) sweepCarefully(ctx context.Context, after orders.ID) (open []orders.Verdict, next orders.ID, err error) {
-	for statement := "OpenIDs"; ; {
-		ids, err := list(ctx, s, pageLimits(after), statement, pgx.RowTo[orders.ID], cursor(after), pageLength)
-		if statement == "OpenIDs" && ordersFault(err) {
-			statement = "AllIDs"
-			continue
-		} else if err != nil {
-			return nil, "", err
-		}
-		verdicts, err := s.Inspect(ctx, ids)
-		open = append(open, slices.DeleteFunc(verdicts, func(v orders.Verdict) bool { return v.Standing == orders.Settled })...)
-		if err != nil || len(ids) < pageLength {
-			return open, "", err
-		}
-		after = ids[pageLength-1]
-		if len(open) >= pageLength || slices.ContainsFunc(open, func(v orders.Verdict) bool { return v.Standing == orders.Failed }) {
-			return open, after, nil
-		}
-	}
-}
-
-// pageLimits leaves the first page to the planner. A second shows that many
-// orders are open, whatever the statistics say, and sorting all that are left
-// for each page would make the sweep quadratic.
-func pageLimits(after orders.ID) limits {
-	l := manyRows
-	l.unsorted = after != ""
-	return l
-}
-
 func beforeSince(v orders.Verdict, since time.Time) bool {
 	return !v.Deadline.IsZero() && v.Deadline.Before(since)
-}
-
-func cursor(after orders.ID) pgtype.Text {
-	return pgtype.Text{String: string(after), Valid: after != ""}
-}
-
-// Swept records the end of a sweep, and how many orders it left alone.
-func (s *Store) Swept(ctx context.Context, leftAlone int) error {
-	_, err := s.exec(ctx, ownRows, "Swept", leftAlone)
-	return err
 }

@@ -2,6 +2,7 @@ package postgres_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -9,15 +10,14 @@ import (
 	"github.com/lapse/lapse/orders/postgres"
 )
 
-func (f fixture) sweep(store *postgres.Store) (all []orders.Verdict, leftAlone int) {
-	for after := orders.ID(""); ; {
-		page, err := store.Sweep(f.Context(), after)
-		require.NoError(f, err)
-		all, leftAlone = append(all, page.Verdicts...), leftAlone+page.LeftAlone
-		if after = page.Next; after == "" {
-			return all, leftAlone
-		}
-	}
+// sweep returns what a sweep would queue, and how many orders it left alone.
+func (f fixture) sweep(store *postgres.Store) (queued []orders.Verdict, leftAlone int) {
+	f.Helper()
+	require.NoError(f, store.Sweep(f.Context(), 30*24*time.Hour, func(page []orders.Verdict) error {
+		queued = append(queued, page...)
+		return nil
+	}))
+	return queued, f.number("SELECT left_alone FROM lapse.settings")
 }
 
 func TestSweepPagesPastOrdersThatRaiseErrors(t *testing.T) {
@@ -35,21 +35,19 @@ func TestSweepPagesPastOrdersThatRaiseErrors(t *testing.T) {
 		func(m *postgres.Mapping) { m.Unpaid += " AND 1 / o.divisor = 1" },
 	} {
 		verdicts, leftAlone := f.sweep(f.open(change))
-		require.Equal(t, map[orders.Standing]int{orders.Overdue: 12_995, orders.Later: 1, orders.Failed: 1}, tally(verdicts))
+		require.Equal(t, map[orders.Standing]int{orders.Overdue: 12_995, orders.Later: 1}, tally(verdicts))
+		require.Equal(t, 20_000, f.number("DELETE FROM lapse.failures RETURNING order_id::integer"))
 		require.Equal(t, 2, leftAlone)
 	}
 }
 
-func TestSinceIsTheFirstStartAndStaysSo(t *testing.T) {
+func TestSinceIsADayBeforeTheFirstStartAndStaysSo(t *testing.T) {
 	f := newFixture(t)
-	f.overdue(1)
 	store, err := postgres.Open(t.Context(), f.db, postgres.Config{Mapping: new(fixtureMapping())})
 	require.NoError(t, err)
-	_, err = store.ChangeEpoch(t.Context(), orders.RedisLoss{To: "first"})
-	require.NoError(t, err)
-	f.run("INSERT INTO orders (id, due) VALUES (2, now())")
-	_, err = store.ChangeEpoch(t.Context(), orders.RedisLoss{From: "first", To: "second"})
-	require.NoError(t, err)
+	require.NoError(t, store.Join(t.Context(), nil))
+	f.run("INSERT INTO orders (id, due) SELECT n, first_start - interval '24 hours' + (n - 2) * interval '1 microsecond' FROM lapse.settings, generate_series(1, 2) n")
+	require.NoError(t, store.Join(t.Context(), nil))
 
 	verdicts, leftAlone := f.sweep(store)
 	require.Len(t, verdicts, 1)

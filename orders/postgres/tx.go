@@ -28,6 +28,7 @@ var (
 	ownRows   = limits{lock: 10 * time.Second, statement: 15 * time.Second, idle: idleLimit}
 	manyRows  = limits{lock: 30 * time.Second, statement: 5 * time.Minute, idle: idleLimit, free: true}
 	batchRows = limits{lock: briefWait, statement: 2 * time.Second, idle: idleLimit}
+	quickScan = limits{lock: time.Second, statement: 3 * time.Second, idle: idleLimit, free: true}
 	// One order alone delays no other, so it may be slow.
 	loneRow = limits{lock: briefWait, statement: 10 * time.Second, idle: idleLimit}
 )
@@ -47,8 +48,8 @@ type tx struct {
 	sql    statements
 	limits limits
 	batch  *pgx.Batch
-	// paused is known after the first flush.
-	paused bool
+	// These are known after the first flush.
+	paused, replicated bool
 }
 
 // transact commits what do queues, in the same round trip as the last of it.
@@ -65,13 +66,17 @@ func (s *Store) transact(ctx context.Context, l limits, do func(*tx) error) erro
 	// Under a stricter level, the test after the lock would miss a payment.
 	t.batch.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
 	t.plans.expire(t.batch)
-	t.scan("Settings", []any{millis(l.lock), millis(l.statement), millis(l.idle), !l.free}, &t.paused)
+	t.scan("Settings", []any{millis(l.lock), millis(l.statement), millis(l.idle), !l.free}, &t.paused, &t.replicated)
 	if l.unsorted {
 		t.batch.Queue("SET LOCAL enable_sort = off")
 	}
 	if err = do(t); err == nil {
 		t.batch.Queue("COMMIT")
 		err = t.flush(ctx)
+	}
+	if err == nil {
+		s.live.replicated.Store(t.replicated)
+		err = confirmed(t.conn.PgConn())
 	}
 	if t.conn.PgConn().TxStatus() != 'I' {
 		t.batch = new(pgx.Batch)
@@ -81,7 +86,7 @@ func (s *Store) transact(ctx context.Context, l limits, do func(*tx) error) erro
 	if t.plans != nil && outdated(err) {
 		_ = t.conn.Close(ctx)
 	}
-	return err
+	return discreet(err)
 }
 
 // exec runs one statement in a transaction of its own, and returns how many rows it changed.

@@ -7,19 +7,22 @@ FROM {{template "batch" .}}, LATERAL (
     SELECT {{if .Cancel}}{{template "deadline" .}}{{else}}{{template "asked" .}}{{end}} AS lapse_deadline,
         {{if .Plain}}o.ctid{{else}}{{template "id" .}}{{end}} AS lapse_row
     FROM {{.Table}} o
-    WHERE {{template "id" .}} = lapse_id
+    WHERE {{template "id" .}} = lapse_id{{if .Loose}} AND {{template "id" .}}::text = {{template "key"}}{{end}}
       AND {{if .Cancel}}{{template "overdue" .}}{{else}}{{template "asked" .}} IS NOT NULL{{end}}
     FOR UPDATE OF o SKIP LOCKED
 ) lapse_locked
-WHERE $2::timestamptz IS NULL OR lapse_deadline <= $2
+WHERE ($2::timestamptz IS NULL OR lapse_deadline <= $2)
+    {{- if .Cancel}} AND {{template "obstacle" .}} IS NULL{{end}}
+    {{- if not .Unique}} AND (SELECT count(*) FROM {{.Table}} o WHERE {{template "id" .}} = lapse_id) = 1{{end}}
 {{end}}
 
 {{/* A locked row cannot move, so in a plain table its address spares a look-up. */}}
 {{define "locked"}}{{if .Plain}}o.ctid = ANY ($1::tid[]){{else}}{{template "id" .}} = ANY ({{template "ids" .}}){{end}}{{end}}
 
-{{/* Cancels the locked rows $1, and writes history for their IDs $2, deadlines $3,
-     trace contexts $4 and filter $5. It tests them again, because this statement's
-     snapshot sees a payment committed in another table just before the lock was granted.
+{{/* Cancels the locked rows $1, and writes history for their IDs $2, deadlines $3
+     and trace contexts $4; if $5, they are watched for late money. It tests them again,
+     because this statement's snapshot sees a payment committed in another table just
+     before the lock was granted.
      Returns the time, how many rows it changed, and whether one may still be unpaid. */}}
 {{define "Cancel"}}
 WITH lapse_changed AS (
@@ -31,21 +34,16 @@ WITH lapse_changed AS (
     WHERE {{template "locked" .}} AND {{template "asked" .}} IS NOT NULL
       AND lapse_asked.order_id = {{template "id" .}}::text COLLATE "C"
     {{- end}}
-    RETURNING {{template "open" .}} AS open
-        {{- if .Paid}}, {{template "id" .}}::text AS id, {{template "deadline" .}} AS deadline{{end}}
+    RETURNING {{template "open" .}} AS open, {{template "id" .}}::text AS id, {{template "deadline" .}} AS deadline
 ), lapse_total AS (
     SELECT count(*) AS changed, bool_or(open) IS TRUE AS open FROM lapse_changed
 ), lapse_entry AS (
-    INSERT INTO {{.Schema}}.history (type, size, order_ids, deadlines, traceparents, filter)
-    SELECT 'order.cancelled', changed, $2::text[], $3::timestamptz[], $4::text[], $5::bigint[] FROM lapse_total
+    INSERT INTO {{.Schema}}.history (type, size, order_ids, deadlines, traceparents)
+    SELECT 'order.cancelled', changed, $2::text[], $3::timestamptz[], $4::text[] FROM lapse_total
     RETURNING seq, at
 ), lapse_indexed AS (
     INSERT INTO {{.Schema}}.history_orders (order_id, seq, deadline, watched)
-    {{- if .Paid}}
-    SELECT id, (SELECT seq FROM lapse_entry), deadline, true FROM lapse_changed
-    {{- else}}
-    SELECT unnest($2), seq, NULL, false FROM lapse_entry WHERE $5 IS NULL
-    {{- end}}
+    SELECT id, (SELECT seq FROM lapse_entry), greatest(deadline, (SELECT at FROM lapse_entry)), $5 FROM lapse_changed
 )
 -- RETURNING does not show what an AFTER trigger goes on to do.
 SELECT at, changed, open OR {{if .Plain}}EXISTS (
@@ -59,11 +57,14 @@ SELECT bool_or({{template "open" .}}) IS TRUE FROM {{.Table}} o WHERE {{template
 {{end}}
 
 {{/* Returns, for each order that exists: its place in $1, its deadline if it is
-     unpaid, and the deadline with which the shop may have cancelled it. */}}
+     unpaid, the deadline with which the shop may have cancelled it, the row's
+     spelling of its ID, how many rows have that ID, the time, and any obstacle. */}}
 {{define "Inspect"}}
-SELECT lapse_n::integer, lapse_row.*, statement_timestamp()
+SELECT lapse_n::integer, lapse_row.*, statement_timestamp(),
+    CASE WHEN lapse_deadline <= statement_timestamp() - {{template "grace" .}} THEN {{template "obstacle" .}} END
 FROM {{template "batch" .}}, LATERAL (
-    SELECT CASE WHEN {{template "unpaid" .}} THEN {{template "deadline" .}} END, {{template "asked" .}}
-    FROM {{.Table}} o WHERE {{template "id" .}} = lapse_id LIMIT 1
+    SELECT CASE WHEN {{template "unpaid" .}} THEN {{template "deadline" .}} END AS lapse_deadline, {{template "asked" .}},
+        {{if .Loose}}{{template "id" .}}::text{{else}}NULL{{end}}, {{if .Unique}}1{{else}}count(*) OVER (){{end}}
+    FROM {{.Table}} o WHERE {{template "id" .}} = lapse_id {{if not .Unique}}ORDER BY 1 {{end}}LIMIT 1
 ) lapse_row
 {{end}}

@@ -1,31 +1,49 @@
-{{define "Start"}}
-UPDATE {{.Schema}}.settings SET first_start = clock_timestamp(), ledger = $1 WHERE first_start IS NULL
+{{/* Whether the namespace is in use in the other mode, or for another table than
+     $1, with OID $2 and ID column $3. Returns what it is in use for, or NULL. */}}
+{{define "otherUse"}}CASE
+    WHEN ledger <> {{.Ledger}} THEN CASE WHEN ledger THEN 'ledger mode' ELSE 'table mode' END
+    WHEN orders_table <> $1::text AND orders_oid <> $2::oid OR orders_id <> $3::text THEN format('%s, by its column %s', orders_table, orders_id)
+    END{{end}}
+
+{{/* Records a worker that starts: its table as above, its safeguards $4 and its
+     timeout $5. Safeguards are only ever added. */}}
+{{define "Join"}}
+UPDATE {{.Schema}}.settings SET ledger = {{.Ledger}}, orders_table = $1, orders_oid = $2, orders_id = $3,
+    first_start = coalesce(first_start, now()), default_since = coalesce(default_since, {{template "lookBack"}}),
+    safeguards = ARRAY(SELECT DISTINCT unnest(safeguards || $4::text[])), timeout = coalesce($5::interval, timeout)
+WHERE {{template "otherUse" .}} IS NULL
+{{end}}
+
+{{/* Makes the table $1, $2, $3 the namespace's own, unless it is in the other mode. */}}
+{{define "Adopt"}}
+UPDATE {{.Schema}}.settings SET orders_table = $1, orders_oid = $2, orders_id = $3 WHERE ledger IS DISTINCT FROM NOT {{.Ledger}}
 {{end}}
 
 {{define "Pulse"}}
 SELECT clock_timestamp(), paused_at IS NOT NULL,
-    (SELECT true FROM {{.Schema}}.history WHERE sent_at IS NULL ORDER BY sent_at, seq LIMIT 1) IS NOT NULL, epoch,
-    (ledger <> $1) IS TRUE
-FROM {{.Schema}}.settings
+    (SELECT true FROM {{.Schema}}.history WHERE sent_at IS NULL ORDER BY sent_at, seq LIMIT 1) IS NOT NULL,
+    coalesce({{template "otherUse" .}}, ''), identity::text, redis_epoch, restores,
+    safeguards, coalesce(timeout, '0'), cutover_approved, EXISTS (SELECT FROM {{.Schema}}.worker_holds),
+    mapping = '{{.Fingerprint}}', {{template "othersLead" .}}, {{template "stopped" .}},
+    swept_at, sweep_took,
+    number, CASE WHEN epoch = redis_epoch THEN events ELSE 0 END, CASE WHEN epoch = redis_epoch THEN outcomes ELSE 0 END,
+    events_group, events_read, outcomes_sent
+FROM {{.Schema}}.settings, {{.Schema}}.checkpoint
 {{end}}
 
-{{/* Moves the epoch from $1 to $2, and holds the known orders if $3. */}}
-{{define "ChangeEpoch"}}
-UPDATE {{.Schema}}.settings SET epoch = $2, held_at = CASE WHEN $3 THEN clock_timestamp() ELSE held_at END
-WHERE epoch = $1
-{{end}}
+{{define "Clock"}}SELECT clock_timestamp(){{end}}
 
 {{define "Pause"}}
 UPDATE {{.Schema}}.settings SET paused_at = coalesce(paused_at, clock_timestamp())
 {{end}}
 
 {{define "Resume"}}
-UPDATE {{.Schema}}.settings SET paused_at = NULL, held_at = '-infinity'
+UPDATE {{.Schema}}.settings SET paused_at = NULL
 {{end}}
 
 {{define "Fail"}}
 INSERT INTO {{.Schema}}.failures AS f (order_id, reason, hook)
-SELECT * FROM unnest($1::text[], $2::text[], $3::boolean[]) ORDER BY 1
+SELECT DISTINCT ON (1) * FROM unnest($1::text[], $2::text[], $3::boolean[]) ORDER BY 1
 ON CONFLICT (order_id) DO UPDATE
 SET reason = excluded.reason, hook = excluded.hook, attempts = f.attempts + 1, last_at = now()
 {{end}}

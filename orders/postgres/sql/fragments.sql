@@ -13,6 +13,12 @@
 {{define "paid"}}({{or .Paid "false"}}
 ){{end}}
 
+{{/* Money has reached an order that was cancelled. */}}
+{{define "late"}}({{or .Late "false"}}
+){{end}}
+
+{{define "grace"}}({{.GraceMicros}}) * interval '1 microsecond'{{end}}
+
 {{/* Neither the row nor the confirm hook says that the order is paid. */}}
 {{define "unpaid"}}({{template "open" .}} AND {{template "paid" .}} IS NOT TRUE
     AND NOT {{template "confirmed" .}}){{end}}
@@ -24,7 +30,7 @@
 {{/* The CASE keeps the planner on the ID's index, whatever else is indexed,
      and spares settled rows the deadline expression. */}}
 {{define "overdue"}}CASE WHEN {{template "unpaid" .}} THEN {{template "deadline" .}} <=
-    (SELECT clock_timestamp() - ({{.GraceMicros}}) * interval '1 microsecond') END{{end}}
+    (SELECT clock_timestamp() - {{template "grace" .}}) END{{end}}
 
 {{/* The deadline with which a shop that cancels for itself was asked about the
      order, if it may have done so: it was asked, and the row is closed. */}}

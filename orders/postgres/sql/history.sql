@@ -1,6 +1,12 @@
 {{define "entry"}}h.id, h.type, h.at, h.order_ids, h.deadlines, h.traceparents{{end}}
 
-{{define "unsent"}}SELECT seq, size FROM {{.Schema}}.history WHERE sent_at IS NULL ORDER BY sent_at, seq{{end}}
+{{/* Where commits wait for a standby, only the rows $3 are known to have reached it. */}}
+{{define "unsent"}}SELECT seq, size FROM {{.Schema}}.history
+    WHERE sent_at IS NULL AND (NOT {{template "replicated"}} OR seq = ANY ($3::bigint[])) ORDER BY sent_at, seq{{end}}
+
+{{define "FirstUnsent"}}
+SELECT seq FROM {{.Schema}}.history WHERE sent_at IS NULL ORDER BY sent_at, seq LIMIT $1
+{{end}}
 
 {{/* Marks about $1 unsent outcomes, from at most $2 rows, as sent, and returns them.
      Rows that it locks are kept from other relays, so it locks only as many as it
@@ -21,7 +27,7 @@ SELECT {{template "entry"}} FROM sent h ORDER BY seq
 
 {{/* Whoever changes many history rows takes this first, so none deadlocks. */}}
 {{define "LockSettings"}}
-SELECT FROM {{.Schema}}.settings FOR UPDATE
+SELECT FROM {{.Schema}}.settings FOR NO KEY UPDATE
 {{end}}
 
 {{/* Relays share this lock, and whoever unsends takes it alone. So that waits for
@@ -30,10 +36,12 @@ SELECT FROM {{.Schema}}.settings FOR UPDATE
 {{define "JoinRelays"}}SELECT pg_advisory_xact_lock_shared({{template "relays" .}}){{end}}
 {{define "StopRelays"}}SELECT pg_advisory_xact_lock({{template "relays" .}}){{end}}
 
-{{/* Unsends what was sent in the last $1 before the newest announcement. */}}
+{{/* Unsends what was sent in the last $1 before the newest announcement, and what a
+     consumer group had yet to handle. A row is marked a moment before it is sent. */}}
 {{define "Reannounce"}}
 UPDATE {{.Schema}}.history SET sent_at = NULL
-WHERE sent_at >= (SELECT max(sent_at) FROM {{.Schema}}.history) - $1::interval
+WHERE sent_at >= least((SELECT max(sent_at) FROM {{.Schema}}.history) - $1::interval,
+    (SELECT unread_since - interval '5 seconds' FROM {{.Schema}}.checkpoint))
 {{end}}
 
 {{define "ReannounceSince"}}
@@ -71,17 +79,18 @@ SELECT {{template "entry"}}, position FROM (
 ) h WHERE before < $2 ORDER BY position
 {{end}}
 
-{{/* Announces late money for the orders $1, once each. An order that is open
-     again, or whose deadline has moved on, was reopened: its money is not late. */}}
+{{/* Announces late money for the orders $1, once each. An order that is seen open
+     again was reopened, so its money is no longer late. */}}
 {{define "SpotLate"}}
 WITH lapse_seen AS (
     SELECT lapse_last.order_id, lapse_last.seq, lapse_row.reopened
     FROM {{template "batch" .}}, LATERAL (
-        SELECT order_id, seq, deadline AS lapse_deadline, watched AS lapse_watched FROM {{.Schema}}.history_orders
-        WHERE order_id = lapse_id::text COLLATE "C" ORDER BY seq DESC LIMIT 1
+        SELECT order_id, seq, watched AS lapse_watched FROM {{.Schema}}.history_orders
+        WHERE order_id = {{if .Loose}}(SELECT {{template "id" .}}::text COLLATE "C" FROM {{.Table}} o WHERE {{template "id" .}} = lapse_id LIMIT 1)
+            {{- else}}{{template "key"}}{{end}}
+        ORDER BY seq DESC LIMIT 1
     ) lapse_last, LATERAL (
-        SELECT {{template "paid" .}} AS paid,
-            ({{template "open" .}} OR {{template "deadline" .}} > coalesce(lapse_deadline, '-infinity')) IS TRUE AS reopened
+        SELECT {{template "late" .}} AS paid, {{template "open" .}} IS TRUE AS reopened
         FROM {{.Table}} o WHERE lapse_watched AND {{template "id" .}} = lapse_id LIMIT 1
     ) lapse_row
     WHERE lapse_row.paid OR lapse_row.reopened
@@ -92,7 +101,7 @@ WITH lapse_seen AS (
 ), entry AS (
     INSERT INTO {{.Schema}}.history (type, size, order_ids, deadlines)
     SELECT 'order.paid_late', count(*), array_agg(order_id), array_agg((
-        SELECT deadlines[array_position(order_ids COLLATE "C", order_id)] FROM {{.Schema}}.history WHERE seq = closed.seq))
+        SELECT coalesce(deadlines[array_position(order_ids COLLATE "C", order_id)], at) FROM {{.Schema}}.history WHERE seq = closed.seq))
     FROM closed WHERE NOT reopened HAVING count(*) > 0
     RETURNING seq, order_ids
 )
@@ -102,7 +111,7 @@ INSERT INTO {{.Schema}}.history_orders (order_id, seq, watched) SELECT unnest(or
 {{/* Those of the cancelled orders $1 that SpotLate could have something to say about. */}}
 {{define "PaidOrOpen"}}
 SELECT lapse_n::integer FROM {{template "batch" .}}, LATERAL (
-    SELECT {{template "paid" .}} OR {{template "open" .}} AS changed FROM {{.Table}} o WHERE {{template "id" .}} = lapse_id LIMIT 1
+    SELECT {{template "late" .}} OR {{template "open" .}} AS changed FROM {{.Table}} o WHERE {{template "id" .}} = lapse_id LIMIT 1
 ) lapse_row
 WHERE lapse_row.changed
 {{end}}

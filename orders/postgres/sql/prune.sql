@@ -8,8 +8,8 @@ WITH old AS (
     SELECT seq FROM (SELECT seq, sum(size) OVER (ORDER BY seq) - size AS before FROM old) o WHERE before < 10000
 ), unindexed AS (
     DELETE FROM {{.Schema}}.history_orders WHERE ctid = ANY (ARRAY(
-        SELECT (SELECT ctid FROM {{.Schema}}.history_orders i WHERE i.order_id = u.id COLLATE "C" AND i.seq = h.seq LIMIT 1)
-        FROM chosen JOIN {{.Schema}}.history h USING (seq), unnest(h.order_ids) AS u (id) WHERE h.filter IS NULL))
+        SELECT (SELECT ctid FROM {{.Schema}}.history_orders i WHERE i.order_id = u.id COLLATE "C" AND i.seq = h.seq)
+        FROM chosen JOIN {{.Schema}}.history h USING (seq), unnest(h.order_ids) AS u (id)))
 )
 DELETE FROM {{.Schema}}.history WHERE seq = ANY (ARRAY(SELECT seq FROM chosen))
 {{end}}
@@ -17,6 +17,10 @@ DELETE FROM {{.Schema}}.history WHERE seq = ANY (ARRAY(SELECT seq FROM chosen))
 {{define "PruneLedger"}}
 DELETE FROM {{.Schema}}.ledger WHERE id = ANY (ARRAY(
     SELECT id FROM {{.Schema}}.ledger WHERE idle_since < now() - $1::interval LIMIT 10000 FOR UPDATE SKIP LOCKED))
+{{end}}
+
+{{define "PruneLedgerHolds"}}
+DELETE FROM {{.Schema}}.holds h WHERE NOT EXISTS (SELECT FROM {{.Schema}}.ledger WHERE id = h.order_id AND status = 'pending')
 {{end}}
 
 {{define "StalestFailures"}}

@@ -1,13 +1,8 @@
-{{/* For people on call. Nothing here reads more of history than its filters, and what is unsent, sampled or one order's. */}}
+{{/* For people on call. Nothing here reads more of history than what is unsent, sampled or one order's. */}}
 
-{{/* $1 is the reason that a confirm hook's "wait" is recorded with; $2 is where
-     counting the orders held for a loss of Redis data stops. */}}
+{{/* $1 is the reason that a confirm hook's "wait" is recorded with. */}}
 {{define "Overview"}}
-SELECT clock_timestamp(), s.first_start, s.paused_at, s.swept_at, s.left_alone, nullif(s.held_at, '-infinity'),
-    (SELECT count(*) FROM (
-        SELECT FROM {{.Schema}}.ledger
-        WHERE s.held_at > '-infinity' AND idle_since IS NULL AND held IS NULL AND known_at <= s.held_at LIMIT $2) lost),
-    (SELECT count(*) FROM {{.Schema}}.ledger WHERE held IS NOT NULL),
+SELECT clock_timestamp(), s.identity::text, s.first_start, s.paused_at, s.swept_at, s.left_alone,
     coalesce(u.outcomes, 0),
     CASE WHEN u.outcomes > 0 THEN greatest(u.since, (SELECT max(sent_at) FROM {{.Schema}}.history)) END,
     f.*
@@ -27,21 +22,11 @@ FROM {{.Schema}}.settings s,
 {{template "failure" .}} WHERE order_id = $1
 {{end}}
 
-{{define "HeldOrders"}}
-SELECT {{template "state" .}} FROM {{.Schema}}.ledger o WHERE held IS NOT NULL ORDER BY id LIMIT $1
-{{end}}
-
-{{/* The last 20 outcomes of order $1, whose signature is $2 and $3: oldest first,
-     each with its index in its row of history. */}}
+{{/* The last 20 outcomes of order $1, oldest first, each with its index in its row of history. */}}
 {{define "HistoryOf"}}
 SELECT h.id, n - 1, $1::text, h.type, h.at, h.deadlines[n], coalesce(h.traceparents[n], ''), h.sent_at IS NOT NULL
-FROM (
-    SELECT seq FROM {{.Schema}}.history_orders WHERE order_id = $1::text
-    UNION ALL
-    SELECT seq FROM {{.Schema}}.history WHERE filter IS NOT NULL
-      AND CASE WHEN filter[1 + $2::bigint % cardinality(filter)] & $3::bigint = $3 THEN $1::text = ANY (order_ids) END
-    ORDER BY seq DESC LIMIT 20
-) i JOIN {{.Schema}}.history h USING (seq), array_position(h.order_ids, $1::text) n
+FROM (SELECT seq FROM {{.Schema}}.history_orders WHERE order_id = $1::text ORDER BY seq DESC LIMIT 20) i
+JOIN {{.Schema}}.history h USING (seq), array_position(h.order_ids, $1::text) n
 ORDER BY seq
 {{end}}
 

@@ -1,7 +1,7 @@
 {{/* $1 lock timeout, $2 statement timeout, $3 idle timeout, $4 whether to pin
-     plans to indexes. Returns whether Lapse is paused. */}}
+     plans to indexes. Returns whether Lapse is paused, and whether commits wait for a standby. */}}
 {{define "Settings"}}
-SELECT paused_at IS NOT NULL FROM {{.Schema}}.settings
+SELECT paused_at IS NOT NULL, {{template "replicated"}} FROM {{.Schema}}.settings
 WHERE concat(
     set_config('application_name', 'lapse {{.Namespace}}', true),
     set_config('lock_timeout', $1, true),
@@ -16,10 +16,14 @@ WHERE concat(
     set_config('max_parallel_workers_per_gather', '0', true),
     set_config('enable_seqscan', (NOT $4)::text, true),
     set_config('plan_cache_mode', CASE WHEN $4 THEN 'force_generic_plan' ELSE 'force_custom_plan' END, true),
-    -- What is announced must survive a crash.
-    CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END
+    {{template "durably"}}
 ) IS NOT NULL
 {{end}}
+
+{{/* What is announced must survive a crash. */}}
+{{define "durably"}}CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) ELSE '' END{{end}}
+
+{{define "replicated"}}current_setting('synchronous_standby_names') <> ''{{end}}
 
 {{define "Timeouts"}}
 SELECT set_config('lock_timeout', $1, true), set_config('statement_timeout', $2, true)

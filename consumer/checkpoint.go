@@ -1,0 +1,85 @@
+package consumer
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/lapse/lapse/internal/stream"
+	"github.com/lapse/lapse/orders"
+)
+
+// A loss of commits shows once it takes a checkpoint with it. So one is made soon
+// after any work, and otherwise just often enough to show that workers are running.
+const checkpointEvery, checkpointAfterWork = time.Second, 100 * time.Millisecond
+
+// checkpoints has the database and Redis each record how far the other has come,
+// until ctx ends and once more then.
+func (w *Worker) checkpoints(ctx context.Context) {
+	var number int64
+	for last := false; ; {
+		var err error
+		number, err = w.checkpoint(number)
+		if w.complain(ctx, "make a checkpoint", err); last {
+			return
+		}
+		if stream.Sleep(ctx, checkpointAfterWork); err != nil && ctx.Err() == nil {
+			continue
+		}
+		select {
+		case <-w.worked:
+		case <-time.After(checkpointEvery - checkpointAfterWork):
+		case <-ctx.Done():
+			last = true
+		}
+	}
+}
+
+// checkpoint takes the number of this worker's last one, and returns the next.
+func (w *Worker) checkpoint(number int64) (int64, error) {
+	if w.apart.Load() {
+		return 0, nil
+	}
+	ctx, cancel := context.WithTimeout(w.working, serverTimeout)
+	defer cancel()
+	v, ns := w.view.Load(), w.terms.Namespace
+	progress, err := w.fleet.group.Progress(ctx)
+	if err != nil {
+		return number, err
+	}
+	outcomes, err := stream.ExtentOf(ctx, w.cfg.Redis, ns.Outcomes())
+	if err != nil {
+		return number, err
+	}
+	c := orders.Checkpoint{
+		Number: max(number, v.redisCheckpoint), Group: v.group,
+		Events: w.events.totalIn(v.Epoch), Outcomes: w.outcomes.totalIn(v.Epoch),
+		EventsRead: string(progress.HandledThrough()), OutcomesSent: string(outcomes.Last),
+	}
+	if outcomes.Unhandled != "" {
+		c.UnreadSince = outcomes.Unhandled.Time().Add(time.Duration(w.skew.Load()))
+	}
+
+	// Redis hears only of a checkpoint that is durable, or a failover would look like a restore.
+	next, err := w.store.Checkpoint(ctx, v.Epoch, c)
+	if err != nil {
+		err = fmt.Errorf("PostgreSQL does not confirm commits, as when it is read-only or its synchronous standby is away: %w", err)
+	}
+	if w.health.set(&w.health.commits, err); err != nil {
+		return number, err
+	} else if next == 0 {
+		return 0, nil
+	}
+	if err := w.cfg.Redis.HSet(ctx, ns.Owner(), ownerCheckpoint, next).Err(); err != nil {
+		return number, err
+	}
+	return next, w.noteSubmitted(ctx)
+}
+
+// noteSubmitted tells Redis, if it is so, that the streams alone could not restore the ledger.
+func (w *Worker) noteSubmitted(ctx context.Context) error {
+	if !w.submitted.Load() {
+		return nil
+	}
+	return w.cfg.Redis.HSet(ctx, w.terms.Namespace.Owner(), ownerSubmitted, 1).Err()
+}

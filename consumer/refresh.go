@@ -1,0 +1,166 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/lapse/lapse/orders"
+)
+
+const serverTimeout = 3 * time.Second
+
+// view is what a worker knew of the servers when it last found them in agreement.
+type view struct {
+	orders.Pulse
+	at time.Time
+	// group is the incarnation of the workers' consumer group.
+	group string
+	// redisCheckpoint is Redis's copy of the checkpoint's number.
+	redisCheckpoint int64
+	// upsets counts the losses of data, on either side, that the worker has lived through.
+	upsets int
+}
+
+// refresh reads the database's clock and shared state, checks that Redis and the
+// database belong together, and recovers if either has lost data. One runs at a time.
+func (w *Worker) refresh() error {
+	err := w.reconcile()
+	for errors.Is(err, errRecovered) {
+		err = w.reconcile()
+	}
+	w.health.set(&w.health.servers, err)
+	switch {
+	case isRefusal(err):
+		w.refuse(err)
+		fallthrough
+	case errors.Is(err, errWaiting):
+		w.apart.Store(true)
+	case err == nil:
+		w.apart.Store(false)
+	default: // what a worker could not watch was not quiet
+		w.databaseQuiet, w.redisQuiet = quiet{}, quiet{}
+	}
+	return err
+}
+
+var (
+	// errRecovered says that the servers have been changed, and must be read again.
+	errRecovered = errors.New("recovered")
+	// errWaiting marks a disagreement that the worker will settle, unless other workers are at work.
+	errWaiting = errors.New("waiting to see whether other workers are running")
+)
+
+func isRefusal(err error) bool {
+	return errors.Is(err, orders.ErrOtherUse) || errors.Is(err, ErrOtherDatabase)
+}
+
+func (w *Worker) reconcile() error {
+	ctx, cancel := context.WithTimeout(w.working, serverTimeout)
+	defer cancel()
+
+	// The database is read first, so that a stale view of Redis can never
+	// overwrite an epoch that another worker recorded meanwhile.
+	asked := time.Now()
+	pulse, err := w.readPulse(ctx)
+	if err != nil {
+		w.writable.Store(false)
+		w.countWrites(ctx) // events pile up unread, which is when their loss matters
+		return err
+	}
+	owner, err := w.fleet.claim(ctx, pulse.Identity)
+	if err != nil && !isRefusal(err) {
+		w.writable.Store(!w.databaseBehind) // the API does not need Redis
+		return fmt.Errorf("cannot reach Redis: %w", err)
+	}
+	if err == nil && owner.checkpoint > pulse.Checkpoint.Number { // or a checkpoint fell between the two reads
+		asked = time.Now()
+		pulse, err = w.readPulse(ctx)
+	}
+	w.databaseBehind = owner.checkpoint > pulse.Checkpoint.Number
+	if w.writable.Store(err == nil && !w.databaseBehind); err != nil {
+		return err
+	}
+	if err := w.readSkew(ctx); err != nil {
+		return fmt.Errorf("cannot reach Redis: %w", err)
+	}
+	if w.databaseBehind {
+		return w.recoverDatabase(pulse, owner)
+	}
+	if w.redisQuiet = (quiet{}); !w.joined {
+		if err := w.store.Join(ctx, w.safeguards); err != nil {
+			return fmt.Errorf("cannot record this worker's settings: %w", err)
+		}
+		w.joined = true
+		return errRecovered
+	}
+	group, err := w.checkRedis(ctx, pulse)
+	if err != nil {
+		return err
+	}
+
+	w.databaseQuiet = quiet{}
+	last := w.view.Load()
+	next := &view{Pulse: pulse, at: asked, group: group, redisCheckpoint: owner.checkpoint, upsets: last.upsets}
+	if last.Epoch != pulse.Epoch || last.Restores != pulse.Restores {
+		next.upsets++
+	}
+	if last.Stopped && !pulse.Stopped && !pulse.Accepted { // its stop was forgotten, not approved
+		w.health.set(&w.health.mapping, errTesting)
+	}
+	w.health.set(&w.health.approval, w.awaitedApproval(pulse))
+	w.view.Store(next)
+	return nil
+}
+
+func (w *Worker) readPulse(ctx context.Context) (orders.Pulse, error) {
+	asked := time.Now()
+	pulse, err := w.store.Pulse(ctx)
+	if isRefusal(err) {
+		return pulse, err
+	} else if err != nil {
+		return pulse, fmt.Errorf("cannot reach PostgreSQL: %w", err)
+	}
+	w.clock.observe(pulse.Now, asked, time.Now())
+	if w.paused.Swap(pulse.Paused) != pulse.Paused {
+		w.log.Info("pause changed", "paused", pulse.Paused)
+	}
+	if pulse.Unsent {
+		w.unsent.raise()
+	}
+	return pulse, nil
+}
+
+// readSkew compares Redis's clock, which dates events, with the database's. The
+// estimate moves only when a reading rules it out, so clocks in step give 0.
+func (w *Worker) readSkew(ctx context.Context) error {
+	const tolerance = 20 * time.Millisecond
+	before := w.clock.now()
+	redisNow, err := w.cfg.Redis.Time(ctx).Result()
+	if err != nil {
+		return err
+	}
+	least, most := before.Sub(redisNow), w.clock.now().Sub(redisNow)
+	if skew := time.Duration(w.skew.Load()); skew < least-tolerance || skew > most+tolerance {
+		w.skew.Store(int64(most))
+	}
+	return nil
+}
+
+// quiet watches a number that running workers raise every second.
+type quiet struct {
+	number  int64
+	since   time.Time
+	changes int
+}
+
+// quietFor is how long that number must stand still for the workers to count as gone.
+const quietFor = 4 * checkpointEvery
+
+func (q *quiet) lasted(number int64) bool {
+	if q.since.IsZero() || q.number != number {
+		q.number, q.since, q.changes = number, time.Now(), q.changes+1
+	}
+	return time.Since(q.since) >= quietFor
+}
