@@ -16,9 +16,10 @@ test:
 	@scripts/need.sh postgres redis chromium promtool python cc
 	go test -race -count=1 ./...
 
-# Adds what takes minutes to set up: a real Jaeger, and the other deployments and server versions.
+# Adds what takes minutes to set up: a real Jaeger, the released program, and the other deployments and server versions.
 test-all: test bin/jaeger
 	go test -tags slow -count=1 ./internal/oncall
+	go test -tags slow -count=1 -run Upgrade ./internal/mistakes
 	scripts/test-all.sh
 
 lint: bin/golangci-lint
@@ -27,10 +28,15 @@ lint: bin/golangci-lint
 	bin/golangci-lint run --build-tags slow ./...
 	cd bench && ../bin/golangci-lint run ./...
 
-# make chaos ARGS=--help lists the options.
-chaos: ARGS = --orders 1000000 --faults 200
+# A run in each mode, or one with ARGS; make chaos ARGS=--help lists the options.
 chaos: servers
+ifdef ARGS
 	go run ./internal/chaos/cmd/chaos $(ARGS)
+else
+	go run ./internal/chaos/cmd/chaos --orders 1000000 --faults 200
+	go run ./internal/chaos/cmd/chaos --mode api --orders 60000 --rate 1000 --faults 38
+	go run ./internal/chaos/cmd/chaos --mode hook --orders 60000 --rate 1000 --faults 38
+endif
 
 # make bench ARGS='-runs 1 -only drain/' runs a part.
 bench: ARGS = -chart ../docs/drain.svg

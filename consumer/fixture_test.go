@@ -74,7 +74,9 @@ func newFixture(t *testing.T, mapping *postgres.Mapping, redisArgs ...string) *f
 }
 
 func (f *fixture) worker(cfg consumer.Config) *consumer.Worker {
-	cfg.Redis, cfg.Logger = testenv.Client(f, f.server), slog.New(slog.NewTextHandler(f.Output(), nil))
+	if cfg.Logger = slog.New(slog.NewTextHandler(f.Output(), nil)); cfg.Redis == nil {
+		cfg.Redis = testenv.Client(f, f.server)
+	}
 	if cfg.Store == nil {
 		cfg.Store = f.store
 	}

@@ -3,6 +3,7 @@ package consumer_test
 import (
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -155,4 +156,54 @@ func TestSubmitTakesAllOrNothing(t *testing.T) {
 	records, err := worker.Submit(t.Context(), orders.Paid("1"))
 	require.NoError(t, err)
 	require.Equal(t, orders.StatusCancelled, records[0].State.Status)
+}
+
+// slowClock makes Redis's TIME run behind.
+type slowClock time.Duration
+
+func (slowClock) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (slowClock) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return next
+}
+
+func (c slowClock) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		err := next(ctx, cmd)
+		if now, ok := cmd.(*redis.TimeCmd); ok {
+			now.SetVal(now.Val().Add(-time.Duration(c)))
+		}
+		return err
+	}
+}
+
+func TestTimeoutsRunOnTheDatabasesClock(t *testing.T) {
+	const behind = 20 * time.Minute
+	f := newFixture(t, nil)
+	rdb := testenv.Client(t, f.server)
+	rdb.AddHook(slowClock(behind))
+	worker, _ := f.start(consumer.Config{Redis: rdb})
+	send := func(fields ...string) time.Time {
+		now := time.Now().Truncate(time.Millisecond)
+		id := strconv.FormatInt(now.Add(-behind).UnixMilli(), 10) + "-*"
+		require.NoError(t, f.rdb.XAdd(t.Context(), &redis.XAddArgs{Stream: "lapse:orders", ID: id, Values: fields}).Err())
+		f.awaitIdle()
+		return now
+	}
+	deadline := func() time.Time {
+		states, err := f.store.States(t.Context(), "1")
+		require.NoError(t, err)
+		return states[0].Deadline
+	}
+
+	sent := send("type", "order.created", "order_id", "1", "timeout", "15m")
+	require.WithinDuration(t, sent.Add(15*time.Minute), deadline(), time.Minute)
+
+	// The later of two changes wins, whichever way each came.
+	_, err := worker.Submit(t.Context(), orders.DeadlineChanged("1", sent.Add(time.Hour)))
+	require.NoError(t, err)
+	testenv.Until(t, "a later event wins", func() bool {
+		send("type", "order.deadline_changed", "order_id", "1", "timeout", "5h")
+		return deadline().After(sent.Add(4 * time.Hour))
+	})
 }

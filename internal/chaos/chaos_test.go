@@ -22,7 +22,7 @@ func TestPromisesHoldThroughEveryKindOfFault(t *testing.T) {
 	plan := Plan{
 		Trade:   shop.Trade{Seed: 1, Orders: 4000, Rate: 300},
 		Program: testenv.Lapse(t, "").Program, Mode: shop.Table, Shape: shop.Integer,
-		Faults: len(faults()), Soon: testenv.Patience, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
+		Faults: len(faults(shop.Table)), Soon: testenv.Patience, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}
 	report, err := Run(t.Context(), plan)
 	require.NoError(t, err)
@@ -30,6 +30,21 @@ func TestPromisesHoldThroughEveryKindOfFault(t *testing.T) {
 	assert.Equal(t, plan.Orders, report.Orders)
 	assert.Positive(t, report.Paid)
 	assert.Greater(t, report.Announcements, report.Cancelled, "losses of Redis should have caused repeats")
+}
+
+func TestPromisesHoldThroughARestoreOfTheLedger(t *testing.T) {
+	for _, mode := range []shop.Mode{shop.API, shop.Hook} {
+		t.Run(string(mode), func(t *testing.T) {
+			t.Parallel()
+			report, err := Run(t.Context(), Plan{
+				Trade:   shop.Trade{Seed: 1, Orders: 1500, Rate: 200},
+				Program: testenv.Lapse(t, "").Program, Mode: mode, Shape: shop.Integer,
+				Faults: 1, Only: []string{"restore"}, Soon: testenv.Patience, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
+			})
+			require.NoError(t, err)
+			assert.Empty(t, report.Violations)
+		})
+	}
 }
 
 func TestTheSeedFixesTheSchedule(t *testing.T) {
@@ -55,5 +70,5 @@ func TestEveryPromiseHasAGuardThatIsStillInTheSource(t *testing.T) {
 		assert.NoError(t, err)
 		promises[guard.Promise] = true
 	}
-	assert.Len(t, promises, 6)
+	assert.Len(t, promises, 7)
 }

@@ -24,6 +24,8 @@ const (
 	theLockNodes
 	theQueue
 	theDatabase
+	theOrders
+	bothServers // theQueue and theDatabase
 )
 
 // A fault breaks a part of the rig, and returns once it has mended it.
@@ -43,9 +45,13 @@ type blow struct {
 }
 
 // Leases last five seconds, so a longer freeze wakes a worker whose locks have passed to another.
-func faults() []fault {
+func faults(mode shop.Mode) []fault {
 	const s = time.Second
-	return []fault{
+	own := []fault{{"restore", bothServers, s, restoreLedger}}
+	if mode == shop.Table {
+		own = []fault{{"bad-edit", theOrders, s, editRows}, {"bad-config", theOrders, s, editConfig}, {"revive", theOrders, s, revive}}
+	}
+	return append([]fault{
 		{"kill", aWorker, s, killWorker},
 		{"freeze", aWorker, 8 * s, freezeWorker},
 		{"terminate", aWorker, s, terminateWorker},
@@ -62,7 +68,9 @@ func faults() []fault {
 		{"postgres-cut", theDatabase, s, func(ctx context.Context, r *rig, b blow) error { return r.postgresLink.cut(ctx, b.lasts) }},
 		{"postgres-slow", theDatabase, 2 * s, func(ctx context.Context, r *rig, b blow) error { return r.postgresLink.slow(ctx, b.lasts) }},
 		{"postgres-mute", theDatabase, s, func(ctx context.Context, r *rig, b blow) error { return r.postgresLink.mute(ctx, b.lasts) }},
-	}
+		{"standby-loss", theDatabase, s, loseStandby},
+		{"stray-worker", theQueue, 2 * s, stray},
+	}, own...)
 }
 
 func killWorker(ctx context.Context, r *rig, b blow) error {

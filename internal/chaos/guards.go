@@ -23,6 +23,8 @@ type Guard struct {
 	Promise int
 
 	file, with, without string
+	// also is a second text of the file and its replacement, where either would do.
+	also [2]string
 	// The run that needs the guard.
 	mode   shop.Mode
 	shape  shop.Shape
@@ -51,16 +53,25 @@ func Guards() []Guard {
 			with: "sum(amount) AS amount", without: "max(amount) AS amount"},
 		{Name: "one-transaction", Promise: 4, file: "orders/postgres/release.go", faults: []string{"postgres-cut", "kill"},
 			with: "\tif !c.inTurn {", without: "\tt.batch.Queue(\"COMMIT AND CHAIN\")\n\tif !c.inTurn {"},
+		{Name: "revived", Promise: 4, file: sql + "holds.sql", faults: []string{"revive"},
+			with: "AND deadline >= lapse_deadline", without: "AND false"},
 		{Name: "reannounce", Promise: 5, file: sql + "history.sql", faults: []string{"redis-flush"},
 			with: "UPDATE {{.Schema}}.history SET sent_at = NULL\nWHERE", without: "UPDATE {{.Schema}}.history SET sent_at = NULL\nWHERE false AND"},
-		{Name: "run-id", Promise: 5, file: "consumer/recovery.go", faults: []string{"redis-failover"},
-			with: "append(parts, server.RunID)", without: "append(parts, server.RunID[:0])"},
+		{Name: "lost-writes", Promise: 5, file: "consumer/recovery.go", faults: []string{"redis-failover"},
+			with: "append(parts, server.RunID)", without: "append(parts, server.RunID[:0])",
+			also: [2]string{"err == nil && lost &&", "err == nil && lost && false &&"}},
+		{Name: "standby", Promise: 5, file: sql + "transaction.sql", faults: []string{"standby-loss"},
+			with: "current_setting('synchronous_standby_names') <> ''", without: "false"},
+		{Name: "restore-outcomes", Promise: 5, file: "consumer/restore.go", mode: shop.Hook, faults: []string{"restore"},
+			with: "RestoreOutcomes(ctx, outcomes)", without: "RestoreOutcomes(ctx, outcomes[:0])"},
 		{Name: "stable-id", Promise: 5, file: "orders/postgres/history.go", faults: []string{"redis-flush"},
 			with: "return entryID.String()", without: "return uuid.NewString()"},
 		{Name: "split-batch", Promise: 6, file: "orders/postgres/isolate.go",
 			with: "case len(p) > 1:", without: "case len(p) > 1 && !contended:\n\t\t\treturn verdicts, err\n\t\tcase len(p) > 1:"},
 		{Name: "poison", Promise: 6, file: "consumer/intake.go",
 			with: "rejects = append(rejects, reject{", without: "return nil, err\n\t\t\trejects = append(rejects, reject{"},
+		{Name: "brake", Promise: 7, file: "orders/postgres/brake.go", faults: []string{"bad-edit"},
+			with: "t.surprises*10 > t.open", without: "t.surprises < 0"},
 	}
 }
 
@@ -83,6 +94,9 @@ func (g Guard) Try(ctx context.Context, program string, seed uint64) (shop.Repor
 	if g.faults != nil {
 		plan.Faults = 6
 	}
+	if g.Promise == 7 || g.Name == "revived" { // each unnoticed mistake is waited for in vain
+		plan.Faults = 1
+	}
 	return Run(ctx, plan)
 }
 
@@ -98,12 +112,16 @@ func (g Guard) overlay(ctx context.Context, dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if n := strings.Count(string(source), g.with); n != 1 {
-		return "", fmt.Errorf("guard %s: %s has %q %d times, not once; update internal/chaos/guards.go", g.Name, g.file, g.with, n)
+	text := string(source)
+	for _, edit := range [][2]string{{g.with, g.without}, g.also} {
+		if n := strings.Count(text, edit[0]); n != 1 && edit[0] != "" {
+			return "", fmt.Errorf("guard %s: %s has %q %d times, not once; update internal/chaos/guards.go", g.Name, g.file, edit[0], n)
+		}
+		text = strings.Replace(text, edit[0], edit[1], 1)
 	}
 	changed, overlay := filepath.Join(dir, filepath.Base(g.file)), filepath.Join(dir, "overlay.json")
 	replace, err := json.Marshal(map[string]map[string]string{"Replace": {original: changed}})
 	return overlay, errors.Join(err,
-		os.WriteFile(changed, []byte(strings.Replace(string(source), g.with, g.without, 1)), 0o600), //nolint:gosec // the name comes from Guards
+		os.WriteFile(changed, []byte(text), 0o600), //nolint:gosec // the name comes from Guards
 		os.WriteFile(overlay, replace, 0o600))
 }

@@ -29,8 +29,13 @@ func newLink(upstream string) (*link, error) {
 
 // cut closes every connection, and refuses new ones for a while.
 func (l *link) cut(ctx context.Context, d time.Duration) error {
+	return l.without(func() error { return shop.Sleep(ctx, d) })
+}
+
+// without cuts the link during do.
+func (l *link) without(do func() error) error {
 	l.proxy.Stop()
-	return errors.Join(shop.Sleep(ctx, d), l.proxy.Start())
+	return errors.Join(do(), l.proxy.Start())
 }
 
 // slow delays every reply for a while.

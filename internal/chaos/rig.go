@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -37,6 +38,10 @@ type rig struct {
 	shop                    *shop.Shop
 	lapse                   devstack.Lapse
 	workers                 [workers]atomic.Pointer[devstack.Worker]
+	// stagingURL is another database with Lapse's tables, in a rig that is proxied.
+	stagingURL string
+	// operator is held by whoever is deciding about holds.
+	operator sync.Mutex
 }
 
 // newRig starts everything but the workers.
@@ -78,7 +83,15 @@ func newRig(ctx context.Context, s setup) (_ *rig, err error) {
 	if err := os.WriteFile(filepath.Join(r.lapse.Dir, "lapse.toml"), []byte(s.settings+r.shop.TOML()), 0o600); err != nil {
 		return nil, err
 	}
-	_, err = r.lapse.Run("migrate")
+	if _, err = r.lapse.Run("migrate"); err != nil || !s.proxied {
+		return r, err
+	}
+	r.stagingURL = r.stack.Postgres.URL("staging")
+	staging := r.lapse
+	staging.Env = []string{"LAPSE_POSTGRES_URL=" + r.stagingURL, "LAPSE_CONFIG=" + os.DevNull}
+	if err = r.exec(ctx, "CREATE DATABASE staging"); err == nil {
+		_, err = staging.Run("migrate")
+	}
 	return r, err
 }
 

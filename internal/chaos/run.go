@@ -83,15 +83,16 @@ func Run(ctx context.Context, p Plan) (report shop.Report, err error) {
 
 // schedule deals from a shuffled deck, so that even a short run has many kinds of fault.
 func (p Plan) schedule() (blows []blow, err error) {
-	deck := faults()
+	all := faults(p.Mode)
+	deck := all
 	if len(p.Only) > 0 {
 		deck = nil
 		for _, name := range p.Only {
-			i := slices.IndexFunc(faults(), func(f fault) bool { return f.name == name })
+			i := slices.IndexFunc(all, func(f fault) bool { return f.name == name })
 			if i < 0 {
-				return nil, fmt.Errorf("there is no fault called %q", name)
+				return nil, fmt.Errorf("there is no fault called %q in %s mode", name, p.Mode)
 			}
-			deck = append(deck, faults()[i])
+			deck = append(deck, all[i])
 		}
 	}
 	random := rand.New(rand.NewPCG(p.Seed, 2))
@@ -108,24 +109,28 @@ func (p Plan) schedule() (blows []blow, err error) {
 
 // strike spreads the blows evenly over the orders, so a slow machine gets the same schedule.
 func (p Plan) strike(ctx context.Context, group *errgroup.Group, r *rig, blows []blow) error {
-	var busy [theDatabase + 1][workers]sync.Mutex
+	var busy [bothServers][workers]sync.Mutex
 	for i, b := range blows {
 		for r.shop.Placed() < (i+1)*p.Orders/(len(blows)+1) {
 			if err := shop.Sleep(ctx, 10*time.Millisecond); err != nil {
 				return err
 			}
 		}
-		hit := busy[b.part][:1]
+		var hit []*sync.Mutex
 		switch b.part {
 		case aWorker, aLockNode:
-			hit = busy[b.part][b.which : b.which+1]
+			hit = append(hit, &busy[b.part][b.which])
 		case theLockNodes:
-			hit = busy[aLockNode][:]
+			hit = append(hit, &busy[aLockNode][0], &busy[aLockNode][1], &busy[aLockNode][2])
+		case bothServers:
+			hit = append(hit, &busy[theQueue][0], &busy[theDatabase][0])
+		default:
+			hit = append(hit, &busy[b.part][0])
 		}
 		group.Go(func() error {
-			for j := range hit {
-				hit[j].Lock()
-				defer hit[j].Unlock()
+			for _, part := range hit {
+				part.Lock()
+				defer part.Unlock()
 			}
 			p.Logger.Info("fault", "number", i+1, "kind", b.name, "lasts", b.lasts, "orders", r.shop.Placed())
 			if err := b.do(ctx, r, b); err != nil {
@@ -137,14 +142,16 @@ func (p Plan) strike(ctx context.Context, group *errgroup.Group, r *rig, blows [
 	return nil
 }
 
-// attend plays the operator of a ledger without a hook. A loss of Redis data
-// holds such a ledger; since every payment went through the API, none was lost,
-// and it can be resumed at once.
+// attend plays the operator of a ledger without a hook. A loss of Redis data holds
+// its orders; since every payment went through the API, none was lost, and they can
+// be approved at once. After a restore, the fault itself repeats the payments first.
 func (r *rig) attend(ctx context.Context, log *slog.Logger) {
+	r.operator.Lock()
+	defer r.operator.Unlock()
 	var held bool
-	if r.shop.DB.QueryRow(ctx, "SELECT EXISTS (SELECT FROM lapse.holds WHERE cause = 'redis_loss')").Scan(&held) == nil && held {
-		_, err := r.lapse.Run("resume")
-		log.Info("lapse resume", "error", err)
+	if r.shop.DB.QueryRow(ctx, "SELECT EXISTS (SELECT FROM lapse.holds WHERE cause <> 'bad_event')").Scan(&held) == nil && held {
+		_, err := r.lapse.Run("approve")
+		log.Info("lapse approve", "error", err)
 	}
 }
 

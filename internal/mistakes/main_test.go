@@ -176,11 +176,16 @@ type program struct {
 	devstack.Lapse
 }
 
-func (s *shop) lapse(config string, env ...string) program {
+func (s *shop) unmigrated(config string, env ...string) program {
 	s.Helper()
-	p := program{s, testenv.Lapse(s, config, append([]string{
+	return program{s, testenv.Lapse(s, config, append([]string{
 		"LAPSE_POSTGRES_URL=" + s.url, "LAPSE_REDIS_URL=" + s.redis.URL(), "LAPSE_REDIS_LOCK_URLS=" + s.lock.URL(),
 	}, env...)...)}
+}
+
+func (s *shop) lapse(config string, env ...string) program {
+	s.Helper()
+	p := s.unmigrated(config, env...)
 	p.run("migrate")
 	return p
 }

@@ -50,7 +50,7 @@ func (r Report) String() string {
 		fmt.Fprintln(&text, "BROKEN", v)
 	}
 	if len(r.Violations) == 0 {
-		text.WriteString("all six promises held\n")
+		text.WriteString("all promises held\n")
 	}
 	return text.String()
 }
@@ -116,7 +116,7 @@ func (s *Shop) violations(ctx context.Context, soon time.Duration) ([]Violation,
 		return nil, err
 	}
 	kept, err := s.notSetAside(ctx)
-	for _, v := range []*Violation{s.imbalance.Load(), s.garbled.Load(), &unhandled, &kept} {
+	for _, v := range []*Violation{s.imbalance.Load(), s.garbled.Load(), s.noted.Load(), &unhandled, &kept} {
 		if v != nil && v.Count > 0 {
 			found = append(found, *v)
 		}

@@ -1,5 +1,5 @@
 // Package shop is a shop that orders and pays around its deadlines, and an
-// auditor that checks Lapse's six promises from the shop's rows and the streams.
+// auditor that checks Lapse's promises from the shop's rows and the streams.
 // It imports nothing of Lapse and reads none of its tables, so the two cannot
 // share a mistake.
 package shop
@@ -74,11 +74,11 @@ type Shop struct {
 	hook *hook
 	api  *http.Client
 
-	placed, announcements atomic.Int64
-	pauses                chan chan struct{}
-	imbalance             atomic.Pointer[Violation] // the first that was seen
-	garbled               atomic.Pointer[Violation]
-	lastBadEvents         []string // their entries' IDs
+	placed, patients, announcements atomic.Int64
+	pauses                          chan chan struct{}
+	imbalance                       atomic.Pointer[Violation] // the first that was seen
+	garbled, noted                  atomic.Pointer[Violation]
+	lastBadEvents                   []string // their entries' IDs
 
 	stop       context.CancelFunc
 	background sync.WaitGroup

@@ -111,12 +111,7 @@ UPDATE {{.Schema}}.history SET deadlines = array_replace(deadlines, NULL, at)
 WHERE type = 'order.paid_late' AND array_position(deadlines, NULL) IS NOT NULL;
 
 -- One row for every outcome of every order.
-CREATE TEMPORARY TABLE lapse_history_orders ON COMMIT DROP AS
-SELECT DISTINCT ON (1, 2) u.id COLLATE "C" AS order_id, h.seq,
-    CASE WHEN h.type = 'order.cancelled' THEN greatest(i.deadline, h.at) END AS deadline, i.watched IS TRUE AS watched
-FROM {{.Schema}}.history h CROSS JOIN unnest(h.order_ids) u (id)
-LEFT JOIN {{.Schema}}.history_orders i ON i.seq = h.seq AND i.order_id = u.id COLLATE "C";
-DROP TABLE {{.Schema}}.history_orders;
+ALTER TABLE {{.Schema}}.history_orders RENAME TO history_orders_1;
 CREATE TABLE {{.Schema}}.history_orders (
     seq      bigint NOT NULL,
     -- An order that is open again is cancelled again only for a later deadline
@@ -127,7 +122,11 @@ CREATE TABLE {{.Schema}}.history_orders (
     watched  boolean NOT NULL,
     order_id text COLLATE "C" NOT NULL
 );
-INSERT INTO {{.Schema}}.history_orders SELECT seq, deadline, watched, order_id FROM lapse_history_orders;
+INSERT INTO {{.Schema}}.history_orders
+SELECT DISTINCT ON (1, 4) h.seq, CASE WHEN h.type = 'order.cancelled' THEN greatest(i.deadline, h.at) END, i.watched IS TRUE, u.id COLLATE "C"
+FROM {{.Schema}}.history h CROSS JOIN unnest(h.order_ids) u (id)
+LEFT JOIN {{.Schema}}.history_orders_1 i ON i.seq = h.seq AND i.order_id = u.id COLLATE "C";
+DROP TABLE {{.Schema}}.history_orders_1;
 ALTER TABLE {{.Schema}}.history_orders ADD PRIMARY KEY (order_id, seq);
 ALTER TABLE {{.Schema}}.history DROP filter;
 

@@ -18,7 +18,7 @@ import (
 type cli struct {
 	Program string `help:"The lapse to test. Default: built from this repository." type:"existingfile"`
 
-	Run     runCmd     `cmd:"" default:"withargs" help:"Trade through a seeded schedule of faults, and audit the six promises."`
+	Run     runCmd     `cmd:"" default:"withargs" help:"Trade through a seeded schedule of faults, and audit the promises."`
 	Guards  guardsCmd  `cmd:"" help:"Build Lapse without each guard in turn, and expect the audit to fail."`
 	Measure measureCmd `cmd:"" help:"Time recovery with default settings. Run it on an idle machine."`
 }
