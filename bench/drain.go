@@ -36,11 +36,15 @@ func drainPeer(j job, p peer) func(*rig) {
 func drainLapse(j job, d deployment) func(*rig) {
 	return func(r *rig) {
 		all := r.load(j)
-		d := d
-		d.config += j.mapping()
-		workers := r.deploy(d)
 		r.exec("CHECKPOINT")
-		due := r.queueTogether(all, leadPerOrder(d))
+		var stored time.Time
+		check(r.db.QueryRow(r.ctx, "SELECT due FROM orders WHERE status = 'pending' LIMIT 1").Scan(&stored))
+		// Workers start and sweep, and then the events are queued.
+		due := time.Now().Add(3*time.Second + time.Duration(len(all))*(leadPerOrder(d)+15*time.Microsecond)).Truncate(time.Millisecond)
+		d := d
+		d.config += j.mapping(due.Sub(stored))
+		workers := r.deploy(d)
+		r.queueFor(all, due)
 
 		time.Sleep(time.Until(due) - 20*time.Millisecond)
 		pids := map[string][]int{"PostgreSQL": {r.stack.Postgres.PID()}, "queue Redis": {r.stack.Queue.PID()}}
@@ -62,25 +66,22 @@ func drainLapse(j job, d deployment) func(*rig) {
 	}
 }
 
-// queueTogether queues the orders for one moment, and returns it.
-func (r *rig) queueTogether(all []order, leadPerOrder time.Duration) time.Time {
-	due := time.Now().Add(500*time.Millisecond + time.Duration(len(all))*leadPerOrder)
+// queueFor queues the orders for one moment.
+func (r *rig) queueFor(all []order, due time.Time) {
 	for i := range all {
 		all[i].at = due
 	}
 	r.queue(all)
-	return due
 }
 
-// drainSwept has no events, so its time includes finding and queueing the orders.
+// drainSwept has no events, so its time includes starting, and finding and queueing the orders.
 func drainSwept(j job) func(*rig) {
 	return func(r *rig) {
 		r.load(j)
-		r.deploy(deployment{config: j.mapping()})
+		lapse := r.migrate(deployment{config: "[orders]\nsince = 2000-01-01T00:00:00Z\n" + j.mapping(0)})
 		r.exec("CHECKPOINT")
-		r.exec("UPDATE lapse.settings SET first_start = 'epoch'")
 		start := time.Now()
-		check(r.fleet().SweepNow(r.ctx))
+		r.startWorker(lapse)
 		r.record("orders/s", float64(j.orders)/r.awaitAnnounced(j.orders, 4*time.Millisecond).Sub(start).Seconds())
 		r.auditLapse(j.orders)
 	}
@@ -91,7 +92,8 @@ func drainLedger(n int) func(*rig) {
 	return func(r *rig) {
 		r.deploy(deployment{})
 		all := waiting(n)
-		due := r.queueTogether(all, 40*time.Microsecond)
+		due := time.Now().Add(500*time.Millisecond + time.Duration(n)*40*time.Microsecond)
+		r.queueFor(all, due)
 		time.Sleep(time.Until(due))
 		r.record("orders/s", float64(n)/r.awaitAnnounced(n, 4*time.Millisecond).Sub(due).Seconds())
 		r.auditAnnounced(n)

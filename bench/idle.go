@@ -12,7 +12,7 @@ func idle(r *rig) {
 	const window = 10 * time.Second
 	r.load(job{})
 	r.exec("ALTER DATABASE postgres SET log_statement = 'all'")
-	worker := r.deploy(deployment{config: job{}.mapping()})[0]
+	worker := r.deploy(deployment{config: job{}.mapping(0)})[0]
 	statements := func() int {
 		return bytes.Count(must(os.ReadFile(filepath.Join(r.stack.Postgres.Dir, "postgres.log"))), []byte("LOG: "))
 	}

@@ -78,7 +78,7 @@ func intake(ledger bool) func(*rig) {
 	return func(r *rig) {
 		var d deployment
 		if r.load(job{}); !ledger {
-			d.config = job{}.mapping()
+			d.config = job{}.mapping(0)
 		}
 		worker, all, before := r.deploy(d)[0], waiting(200_000), r.redisBytes()
 		worker.Freeze()

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"strings"
+	"time"
 )
 
 // job is the work that every system does for an order, in one transaction:
@@ -56,7 +57,7 @@ func (j job) idType() string {
 	return "bigint"
 }
 
-// schema's orders are all overdue. Each system is told when to look at them.
+// schema's orders are all overdue. Each peer is told when to look at them.
 func (j job) schema() []string {
 	lines, sku := "1 + n % 3", "1 + abs(hashint4(n) % 333) * 3 + line"
 	if j.hot {
@@ -109,8 +110,9 @@ func (j job) unpaid() string {
 
 const cancel = "status = 'cancelled', closed_at = clock_timestamp()"
 
-// mapping is the job for Lapse, with every other setting at its default.
-func (j job) mapping() string {
+// mapping is the job for Lapse, with every other setting at its default. Its orders
+// come due that long after their rows say, since it would not wait to be told.
+func (j job) mapping(delay time.Duration) string {
 	then := ""
 	if j.then {
 		then = `"UPDATE coupons SET order_id = NULL WHERE order_id = $1", "INSERT INTO order_log VALUES ($1, 'timed out')"`
@@ -125,7 +127,7 @@ func (j job) mapping() string {
 		id = "id"
 		unpaid = %q
 		payments_lock_order = true
-		deadline = "o.due"
+		deadline = "o.due + interval '%d microseconds'"
 		cancel = %q
 		then = [%s]
 		%s
@@ -134,7 +136,7 @@ func (j job) mapping() string {
 		key = "sku"
 		column = "available"
 		amounts = "SELECT sku, quantity FROM lines WHERE order_id = ANY($1)"
-		`, j.unpaid(), cancel, then, paid)
+		`, j.unpaid(), delay.Microseconds(), cancel, then, paid)
 }
 
 // perOrder is the job at its best for a peer: one statement, so one round trip.

@@ -10,6 +10,7 @@ const steadySeconds = 5
 // steady loads orders that come due at an even rate, starting after lead.
 func (r *rig) steady(perSecond int, prepare func()) []order {
 	all := r.load(job{orders: steadySeconds * perSecond})
+	r.exec("UPDATE orders SET due = now() + interval '1 day'")
 	prepare()
 	first := time.Now().Add(2*time.Second + time.Duration(len(all))*40*time.Microsecond).Truncate(time.Microsecond)
 	step := time.Second / time.Duration(perSecond)
@@ -31,7 +32,7 @@ func (r *rig) recordLateness() {
 
 func latenessOfLapse(perSecond int) func(*rig) {
 	return func(r *rig) {
-		all := r.steady(perSecond, func() { r.deploy(deployment{config: job{}.mapping()}) })
+		all := r.steady(perSecond, func() { r.deploy(deployment{config: job{}.mapping(0)}) })
 		r.queue(all)
 		r.awaitAnnounced(len(all), 200*time.Millisecond)
 		announced := r.auditLapse(len(all))

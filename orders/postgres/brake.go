@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/pgtype/zeronull"
 
 	"github.com/lapse/lapse/orders"
 )
@@ -105,13 +105,18 @@ func (b *brake) sort(ctx context.Context, p page) (s sorted, err error) {
 			s.later = append(s.later, v)
 		}
 	}
-	if s.listed, err = b.listed(ctx, overdue); err != nil {
+	if s.listed, err = b.recall(ctx, overdue); err != nil {
 		return s, err
 	}
 	overdue = slices.DeleteFunc(overdue, func(v orders.Verdict) bool { return beforeSince(v, b.since) && (b.Ledger || s.listed[v.ID]) })
-	if overdue, err = b.Inspect(ctx, idsOf(overdue)); err != nil {
+	// An order that `paid` or the hook has saved is still open, and must not be counted or held.
+	doubtful, overdue := partition(overdue, func(v orders.Verdict) bool {
+		return v.Obstacle != orders.Held && (v.Obstacle != "" || b.surprise(v) && !s.listed[v.ID])
+	})
+	if doubtful, err = b.Inspect(ctx, idsOf(doubtful)); err != nil {
 		return s, err
 	}
+	overdue = append(overdue, doubtful...)
 
 	s.open = len(s.later)
 	for _, v := range overdue {
@@ -143,15 +148,22 @@ func (b *brake) surprise(v orders.Verdict) bool {
 	return v.Deadline.Add(b.cfg.Grace).Before(b.until) && !excused
 }
 
-func (b *brake) listed(ctx context.Context, overdue []orders.Verdict) (map[orders.ID]bool, error) {
-	if b.Ledger || b.Ungated || len(overdue) == 0 {
+// recall fills in the overdue orders' obstacles, and says which of them are listed.
+func (b *brake) recall(ctx context.Context, overdue []orders.Verdict) (listed map[orders.ID]bool, err error) {
+	if len(overdue) == 0 {
 		return nil, nil
 	}
-	places, err := list(ctx, b.Store, ownRows, "Listed", pgx.RowTo[int], array(idsOf(overdue)))
-	listed := make(map[orders.ID]bool, len(places))
-	for _, place := range places {
-		listed[overdue[place-1].ID] = true
-	}
+	listed = map[orders.ID]bool{}
+	err = b.transact(ctx, ownRows, func(t *tx) error {
+		var place int
+		var isListed bool
+		var obstacle zeronull.Text
+		t.each("Known", []any{array(idsOf(overdue)), deadlinesOf(overdue), b.since}, []any{&place, &isListed, &obstacle}, func() {
+			v := &overdue[place-1]
+			listed[v.ID], v.Obstacle = isListed, orders.Standing(obstacle)
+		})
+		return nil
+	})
 	return listed, err
 }
 

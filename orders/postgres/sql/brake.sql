@@ -6,10 +6,15 @@ SELECT swept_until, swept_since, coalesce(first_start, now()), mapping = '{{.Fin
 FROM {{.Schema}}.settings, {{.Schema}}.checkpoint
 {{end}}
 
-{{/* The places in $1 of the orders that are listed as overdue. */}}
-{{define "Listed"}}
-SELECT n::integer FROM unnest($1::text[]) WITH ORDINALITY e (id, n)
-WHERE (SELECT EXISTS (SELECT FROM {{.Schema}}.overdue)) AND (SELECT true FROM {{.Schema}}.overdue WHERE order_id = e.id COLLATE "C")
+{{/* Those of the overdue orders $1, with deadlines $2, that are listed or have an obstacle: their
+     places, whether each is listed, and the obstacle. Listed ones due before $3 are left alone. */}}
+{{define "Known"}}
+SELECT * FROM (
+    SELECT lapse_n::integer, listed, CASE WHEN NOT listed OR lapse_deadline >= $3 THEN {{template "obstacle" .}} END AS obstacle
+    FROM unnest($1::text[], $2::timestamptz[]) WITH ORDINALITY e (lapse_id, lapse_deadline, lapse_n), LATERAL (
+        SELECT {{if or .Ledger .Ungated}}false{{else}}(SELECT true FROM {{.Schema}}.overdue WHERE order_id = {{template "key"}}) IS TRUE{{end}} OFFSET 0
+    ) l (listed) OFFSET 0
+) known WHERE listed OR obstacle IS NOT NULL
 {{end}}
 
 {{define "List"}}
@@ -18,9 +23,10 @@ ON CONFLICT DO NOTHING
 {{end}}
 
 {{/* Up to $3 listed orders after $1. Those due before $2 are left alone, and may
-     be millions that never change. */}}
+     be millions that never change. Those of a sweep that is under way are in hand. */}}
 {{define "ListedAfter"}}
-SELECT order_id FROM {{.Schema}}.overdue WHERE order_id > $1 AND deadline >= $2 ORDER BY order_id LIMIT $3
+SELECT order_id FROM {{.Schema}}.overdue
+WHERE order_id > $1 AND deadline >= $2 AND deadline < (SELECT swept_until FROM {{.Schema}}.settings) ORDER BY order_id LIMIT $3
 {{end}}
 
 {{define "Unlist"}}
