@@ -22,13 +22,9 @@ func (w *Worker) holdsOn(pulse orders.Pulse) (holds []orders.WorkerHold) {
 		if slices.Contains(w.safeguards, safeguard) {
 			continue
 		}
-		lacks := "no " + string(safeguard)
-		if safeguard == orders.SafeguardTimeout {
-			lacks = "no orders.timeout above the default"
-		}
 		holds = append(holds, orders.WorkerHold{
 			Cause: orders.CauseSafeguard, Subject: string(safeguard),
-			Reason: "a worker has " + lacks + ", which others have had, so it may have missed its config",
+			Reason: "a worker has no " + string(safeguard) + ", which others have had, so it may have missed its config",
 		})
 	}
 	if w.awaitsCutover(pulse) {
@@ -63,7 +59,7 @@ func (w *Worker) seekApproval() {
 			w.complain(ctx, "record the holds on workers", w.store.HoldWorker(ctx, w.holdsOn(v.Pulse)))
 			w.complain(ctx, "cancel orders yet", w.awaitedApproval(v.Pulse))
 		}
-		if w.health.get(&w.health.mapping) != nil {
+		if w.health.get(&w.health.mapping) != nil && len(w.holdsOn(w.view.Load().Pulse)) == 0 {
 			w.complain(ctx, "test the mapping", w.testMapping(ctx))
 		}
 		if !stream.Sleep(ctx, pulseEvery) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -102,6 +103,18 @@ func (r Retention) Validate() error {
 		return fmt.Errorf("retention.history (%s) must be longer than retention.streams (%s), or an event could outlive its order", r.History, r.Streams)
 	}
 	return nil
+}
+
+// Safeguards lists those that a worker has, with or without a confirm hook.
+func Safeguards(terms orders.Terms, hook bool, keep Retention) []orders.Safeguard {
+	all := slices.Clone(terms.Safeguards)
+	if hook {
+		all = append(all, orders.SafeguardHook)
+	}
+	if keep.History > (Retention{}).OrDefaults().History {
+		all = append(all, orders.SafeguardHistory)
+	}
+	return all
 }
 
 // VetTerms says why a worker with or without a confirm hook refuses a store.

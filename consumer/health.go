@@ -77,8 +77,7 @@ func (w *Worker) awaitTurn() bool {
 }
 
 func (w *Worker) mayDoChores() bool {
-	v := w.view.Load()
-	return !w.apart.Load() && w.health.get(&w.health.mapping) == nil && (!v.Stopped || !v.OthersLead)
+	return !w.apart.Load() && w.health.get(&w.health.mapping) == nil && w.health.get(&w.health.approval) == nil
 }
 
 // watchLocks keeps the lock nodes' health up to date. It returns an error only

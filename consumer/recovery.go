@@ -25,7 +25,7 @@ func (w *Worker) checkRedis(ctx context.Context, pulse orders.Pulse) (group stri
 	if err == nil && lost && epoch == pulse.Epoch {
 		// Every worker that finds this loss writes the same, so it makes one new epoch.
 		if err = w.cfg.Redis.Set(ctx, w.terms.Namespace.Witness(w.terms.Namespace.Outcomes()), "after "+epoch, 0).Err(); err == nil {
-			return "", errRecovered
+			return "", errChanged
 		}
 	}
 	if err != nil {
@@ -51,7 +51,7 @@ func (w *Worker) checkRedis(ctx context.Context, pulse orders.Pulse) (group stri
 
 // countWrites reports whether Redis has lost any. It leaves errors to the calls that follow.
 func (w *Worker) countWrites(ctx context.Context) (lost bool) {
-	if !w.joined {
+	if !w.claimed {
 		return false // this Redis may not be ours to write to
 	}
 	eventsLost, _ := w.events.count(ctx)
@@ -62,7 +62,7 @@ func (w *Worker) countWrites(ctx context.Context) (lost bool) {
 func (w *Worker) recoverRedis(pulse orders.Pulse, epoch, group string) error {
 	ctx := w.working
 	loss := orders.RedisLoss{From: pulse.Epoch, To: epoch, Reannounce: w.cfg.Retention.Reannounce}
-	loss.Doubt.Open = w.terms.Ledger && w.cfg.Confirm == nil && pulse.Epoch != ""
+	loss.Doubt.Open = w.terms.Ledger && !hooked(pulse) && pulse.Epoch != ""
 	events, err := stream.ExtentOf(ctx, w.cfg.Redis, w.terms.Namespace.Events())
 	if err != nil {
 		return fmt.Errorf("cannot reach Redis: %w", err)
@@ -90,8 +90,11 @@ func (w *Worker) recoverRedis(pulse orders.Pulse, epoch, group string) error {
 			w.log.Error("unread payments may have been lost, so all open orders are held; send the payments again, then run `lapse approve`")
 		}
 	}
-	return errRecovered
+	return errChanged
 }
+
+// hooked reports whether every worker asks the confirm hook, which would know of a lost payment.
+func hooked(pulse orders.Pulse) bool { return slices.Contains(pulse.Safeguards, orders.SafeguardHook) }
 
 // epoch is a text that changes whenever Redis may have lost data. Witness keys
 // show a flush. They cannot show a lagging replica's promotion, which keeps them

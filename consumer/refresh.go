@@ -27,7 +27,7 @@ type view struct {
 // database belong together, and recovers if either has lost data. One runs at a time.
 func (w *Worker) refresh() error {
 	err := w.reconcile()
-	for errors.Is(err, errRecovered) {
+	for errors.Is(err, errChanged) {
 		err = w.reconcile()
 	}
 	w.health.set(&w.health.servers, err)
@@ -46,8 +46,8 @@ func (w *Worker) refresh() error {
 }
 
 var (
-	// errRecovered says that the servers have been changed, and must be read again.
-	errRecovered = errors.New("recovered")
+	// errChanged says that the servers have been changed, and must be read again.
+	errChanged = errors.New("changed")
 	// errWaiting marks a disagreement that the worker will settle, unless other workers are at work.
 	errWaiting = errors.New("waiting to see whether other workers are running")
 )
@@ -88,16 +88,17 @@ func (w *Worker) reconcile() error {
 	if w.databaseBehind {
 		return w.recoverDatabase(pulse, owner)
 	}
-	if w.redisQuiet = (quiet{}); !w.joined {
+	w.claimed, w.redisQuiet = true, quiet{}
+	group, err := w.checkRedis(ctx, pulse)
+	if err != nil {
+		return err
+	}
+	if !w.joined {
 		if err := w.store.Join(ctx, w.safeguards); err != nil {
 			return fmt.Errorf("cannot record this worker's settings: %w", err)
 		}
 		w.joined = true
-		return errRecovered
-	}
-	group, err := w.checkRedis(ctx, pulse)
-	if err != nil {
-		return err
+		return errChanged
 	}
 
 	w.databaseQuiet = quiet{}

@@ -30,7 +30,7 @@ func (w *Worker) recoverDatabase(pulse orders.Pulse, o owner) error {
 	if w.terms.Ledger {
 		restore.Doubt, err = w.readAgain(ctx, pulse.Checkpoint, o)
 	}
-	restore.Doubt.Open = restore.Doubt.Open && w.cfg.Confirm == nil
+	restore.Doubt.Open = restore.Doubt.Open && !hooked(pulse)
 	first := false
 	if err == nil {
 		err = w.fleet.SweepNow(ctx)
@@ -51,7 +51,7 @@ func (w *Worker) recoverDatabase(pulse orders.Pulse, o owner) error {
 			w.log.Error("payments may have been lost with them, so all open orders are held; record those payments again, then run `lapse approve`")
 		}
 	}
-	return errRecovered
+	return errChanged
 }
 
 // readAgain gives a ledger back what the streams have of the time since its last

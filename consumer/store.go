@@ -30,7 +30,7 @@ type Store interface {
 	Unanswered(context.Context) ([]orders.ID, error)
 
 	// For sweep.
-	Sweep(ctx context.Context, history time.Duration, queue func([]orders.Verdict) error) error
+	Sweep(ctx context.Context, history time.Duration, queue func([]orders.Verdict) error) (held int, err error)
 	SeekLateMoney(context.Context) error
 	Prune(ctx context.Context, keep time.Duration) error
 

@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/lapse/lapse/delayqueue"
@@ -24,13 +25,16 @@ func (w *Worker) sweep(ctx context.Context) error {
 		return err
 	}
 
-	err = w.store.Sweep(ctx, w.cfg.Retention.History, func(page []orders.Verdict) error {
+	held, err := w.store.Sweep(ctx, w.cfg.Retention.History, func(page []orders.Verdict) error {
 		lookAhead, err := w.awaitRoom(ctx)
 		if err != nil {
 			return err
 		}
 		return w.queuePage(ctx, page, lookAhead)
 	})
+	if held > 0 {
+		w.complain(ctx, "be sure that cancelling is right; see `lapse status`", fmt.Errorf("%d overdue orders are held until `lapse approve`", held))
+	}
 	if err != nil {
 		return err
 	}

@@ -24,14 +24,14 @@ type backlogStore struct {
 
 const backlogPage = 20_000
 
-func (s *backlogStore) Sweep(ctx context.Context, history time.Duration, queue func([]orders.Verdict) error) error {
+func (s *backlogStore) Sweep(ctx context.Context, history time.Duration, queue func([]orders.Verdict) error) (int, error) {
 	for s.left.Load() > 0 {
 		page := make([]orders.Verdict, backlogPage)
 		for i := range page {
 			page[i] = orders.Verdict{ID: orders.ID(strconv.Itoa(int(s.left.Load())*backlogPage + i)), Standing: orders.Overdue}
 		}
 		if err := queue(page); err != nil {
-			return err
+			return 0, err
 		}
 		stats, err := s.f.fleet.Queue.Stats(ctx)
 		assert.NoError(s.f, err)

@@ -61,9 +61,9 @@ type Worker struct {
 	unguarded      signal // asks for a check of the guards
 
 	// Only refresh touches these. recovered is the last epoch that this worker began.
-	joined, databaseBehind    bool
-	recovered                 string
-	databaseQuiet, redisQuiet quiet
+	claimed, joined, databaseBehind bool
+	recovered                       string
+	databaseQuiet, redisQuiet       quiet
 
 	// stopping ends when the worker should start nothing new, and working when
 	// it should drop what it has in hand.
@@ -83,9 +83,7 @@ func New(cfg Config) (*Worker, error) {
 	}
 	w := &Worker{cfg: cfg, store: cfg.Store, terms: cfg.Store.Terms(), log: cfg.Logger}
 	w.unsent, w.behind, w.worked, w.unguarded = make(signal, 1), make(signal, 1), make(signal, 1), make(signal, 1)
-	if w.safeguards = w.terms.Safeguards; cfg.Confirm != nil {
-		w.safeguards = append(w.safeguards, orders.SafeguardHook)
-	}
+	w.safeguards = Safeguards(w.terms, cfg.Confirm != nil, cfg.Retention)
 	w.view.Store(new(view))
 	w.tracer = otel.Tracer(instrumentation)
 	w.self = newWorkerInfo(w.terms.Fingerprint, cfg)

@@ -42,17 +42,17 @@ type Hold struct {
 	Since   time.Time `json:"since"`
 }
 
-// Safeguard is a config key that protects paid orders. Once a worker has started
+// Safeguard is a setting that protects orders or their history. Once a worker has started
 // with one, a worker without it is held.
 type Safeguard string
 
-// The safeguards. The last two count only in ledger mode, which has no brake.
+// The safeguards. The grace and the timeout count only in ledger mode, which has no brake.
 const (
-	SafeguardHook  Safeguard = "confirm.url"
-	SafeguardPaid  Safeguard = "orders.table.paid"
-	SafeguardGrace Safeguard = "orders.grace"
-	// SafeguardTimeout is a timeout longer than the default.
-	SafeguardTimeout Safeguard = "orders.timeout"
+	SafeguardHook    Safeguard = "confirm.url"
+	SafeguardPaid    Safeguard = "orders.table.paid"
+	SafeguardGrace   Safeguard = "orders.grace"
+	SafeguardTimeout Safeguard = "orders.timeout above the default"
+	SafeguardHistory Safeguard = "retention.history above the default"
 )
 
 // WorkerHold is something that a worker waits to have approved.

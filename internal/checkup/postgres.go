@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/lapse/lapse/consumer"
-	"github.com/lapse/lapse/orders"
 	"github.com/lapse/lapse/orders/postgres"
 )
 
@@ -52,8 +51,9 @@ func (c *checkup) namespace(ctx context.Context, preview *postgres.Preview) {
 	if c.failed("namespace", err) || pulse.Identity == "" {
 		return
 	}
+	own := consumer.Safeguards(preview.Terms(), c.cfg.Confirm.URL != "", c.cfg.Worker().Retention)
 	for _, safeguard := range pulse.Safeguards {
-		if !slices.Contains(preview.Terms().Safeguards, safeguard) && (safeguard != orders.SafeguardHook || c.cfg.Confirm.URL == "") {
+		if !slices.Contains(own, safeguard) {
 			c.warn("namespace", fmt.Errorf("workers have run with %s, so one without it is held until `lapse approve`", safeguard))
 		}
 	}

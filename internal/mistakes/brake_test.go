@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -188,6 +189,17 @@ func TestAFirstStartCancelsWhatTheOldJobJustMissed(t *testing.T) {
 	p.stop(worker)
 	s.lapse(edit(table, often, often+"since = 2000-01-01T00:00:00Z\n")).start()
 	s.awaitCancelled(515)
+}
+
+func TestASinceThatIsTakenOutStaysInForce(t *testing.T) {
+	s := newShop(t)
+	s.place(0, 5, "-3 hours", "-2 hours")
+	p := s.lapse(edit(table, often, often+"since = "+time.Now().Add(-time.Hour).Format(time.RFC3339)+"\n"))
+	p.stop(p.start())
+	s.lapse(table).start()
+	s.awaitSweep()
+	s.place(5, 1, "0s", "0s")
+	s.awaitOutcomes("cancelled", "5")
 }
 
 func TestAFirstStartIsUnderTheBrakeUnlessSinceIsSet(t *testing.T) {

@@ -41,19 +41,22 @@ func TestAWorkerWithoutTheHookCancelsNothingUntilApproved(t *testing.T) {
 	}
 }
 
-func TestALedgerWorkerWithoutItsConfigShortensNoTimeout(t *testing.T) {
+func TestALedgerWorkerWithoutItsConfigShortensNothing(t *testing.T) {
 	s := newShop(t)
-	p := s.lapse("[orders]\ntimeout = '2d'\ngrace = '1h'\n")
+	p := s.lapse("[orders]\ntimeout = '2d'\ngrace = '1h'\n[retention]\nhistory = '365d'\n")
 	p.stop(p.start())
+	s.with("INSERT INTO lapse.ledger (id, status, known_at, idle_since) VALUES ('old', 'paid', now(), now() - interval '100 days')")
 	bare := s.lapse("")
 	worker := bare.spawn()
 	bare.awaitStatus("a worker has no orders.grace")
+	bare.awaitStatus("a worker has no retention.history")
 	s.send("type", "order.created", "order_id", "1")
 	bare.awaitSays("in 1 d 23 h", "explain", "1")
 
 	bare.stop(worker)
 	p.start()
 	p.awaitStatus("All is well")
+	p.awaitState("old", "paid")
 }
 
 func TestOtherDifferencesAreReportedAndStopNothing(t *testing.T) {
@@ -73,7 +76,7 @@ func TestAnotherDatabaseIsRefusedBeforeItReadsAnEvent(t *testing.T) {
 	p := production.lapse(ledger)
 	worker := p.start()
 	staging := production.onDatabase(testenv.Database(t)).lapse(ledger)
-	_, err := staging.Lapse.Run("adopt")
+	_, err := staging.Run("adopt")
 	require.ErrorContains(t, err, "stop them first")
 	p.stop(worker)
 
@@ -81,7 +84,7 @@ func TestAnotherDatabaseIsRefusedBeforeItReadsAnEvent(t *testing.T) {
 	assert.Contains(t, staging.refusal(), "serves another database")
 	require.Zero(t, staging.number("SELECT count(*) FROM lapse.ledger"))
 	assert.Contains(t, staging.run("status"), "serves another database")
-	report, _ := staging.Lapse.Run("check")
+	report, _ := staging.Run("check")
 	assert.Regexp(t, "FAULT .* serves another database", report)
 
 	staging.run("adopt")

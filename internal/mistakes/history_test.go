@@ -105,7 +105,7 @@ func TestAnIDWithTwoRowsIsNeverCancelled(t *testing.T) {
 
 	p.stop(worker)
 	assert.Contains(t, p.refusal(), "orders.table.id: is not unique")
-	report, err := p.Lapse.Run("check")
+	report, err := p.Run("check")
 	require.Error(t, err)
 	assert.Contains(t, report, "is not unique")
 }

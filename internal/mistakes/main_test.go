@@ -192,7 +192,7 @@ func (s *shop) lapse(config string, env ...string) program {
 
 func (p program) run(args ...string) string {
 	p.Helper()
-	out, err := p.Lapse.Run(args...)
+	out, err := p.Run(args...)
 	require.NoError(p, err)
 	return out
 }
@@ -240,7 +240,7 @@ func (p program) awaitSays(text string, args ...string) {
 		}
 	}()
 	testenv.Until(p, fmt.Sprintf("lapse %s says %q", args, text), func() bool {
-		last, _ = p.Lapse.Run(args...)
+		last, _ = p.Run(args...)
 		return strings.Contains(last, text)
 	})
 }

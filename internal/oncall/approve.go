@@ -91,7 +91,7 @@ func (a Approval) Rows() (rows [][]string) {
 	case a.Empty() && !a.Approved:
 		return [][]string{{"Nothing is held."}}
 	case a.Approved:
-		return [][]string{{fmt.Sprintf("Approved. %s freed, and %s on workers ended.", Count(a.Count, "order"), Count(len(a.Workers), "hold"))}}
+		return [][]string{{fmt.Sprintf("Approved; %s freed.", Count(a.Count, "order"))}}
 	}
 	say := func(format string, args ...any) { rows = append(rows, []string{fmt.Sprintf(format, args...)}) }
 	held := func(since time.Time) string { return "held for " + Span(a.At.Sub(since)) }

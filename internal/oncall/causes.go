@@ -41,7 +41,7 @@ func wordsFor(cause orders.Cause) causeWords {
 		},
 		orders.CauseSafeguard: {
 			remedy:           "mend its config, or if that is meant, run",
-			approvingWorkers: "Workers without that setting will cancel orders that it would have saved.",
+			approvingWorkers: "Workers without that setting will go ahead, also where it would have saved an order or its history.",
 		},
 		orders.CauseCutover: {
 			remedy:           "load them with `lapse publish`, then run",

@@ -82,7 +82,7 @@ type sorted struct {
 	// listed are those of the overdue ones that an earlier sweep found.
 	listed map[orders.ID]bool
 	// open counts those that could lapse.
-	open, leftAlone int
+	open, held, leftAlone int
 }
 
 func (s sorted) unlisted() []orders.Verdict {
@@ -129,7 +129,9 @@ func (b *brake) sort(ctx context.Context, p page) (s sorted, err error) {
 			s.failed = append(s.failed, v)
 		case v.Standing == orders.Busy:
 			return s, errTableLocked
-		case v.Standing != orders.Overdue || v.Obstacle == orders.Held:
+		case v.Standing != orders.Overdue:
+		case v.Obstacle == orders.Held:
+			s.held++
 		case v.Obstacle == orders.Revived:
 			s.revived = append(s.revived, v)
 		case surprise:

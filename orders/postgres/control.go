@@ -62,7 +62,7 @@ func (s *Store) refuseOtherUse(use string) error {
 // one fixes the namespace's mode, its table and the default of [Config.Since].
 func (s *Store) Join(ctx context.Context, safeguards []orders.Safeguard) error {
 	timeout := pgtype.Interval{Microseconds: s.cfg.Timeout.Microseconds(), Valid: slices.Contains(safeguards, orders.SafeguardTimeout)}
-	joined, err := s.exec(ctx, ownRows, "Join", append(s.tableIdentity(), array(safeguards), timeout)...)
+	joined, err := s.exec(ctx, ownRows, "Join", append(s.tableIdentity(), array(safeguards), timeout, zeronull.Timestamptz(s.cfg.Since))...)
 	if err == nil && joined == 0 {
 		_, err = s.Pulse(ctx) // which says why
 	}

@@ -22,28 +22,29 @@ var errSurprised = errors.New("orders keep becoming overdue by surprise")
 // Sweep goes through the unpaid orders, and passes queue a page at a time of
 // those that are Overdue or Later. It applies [Config.Since] and the brake, holds
 // revived orders, and records the ones that fail. History is how long that is kept.
-func (s *Store) Sweep(ctx context.Context, history time.Duration, queue func([]orders.Verdict) error) error {
+// It returns how many of the overdue orders are held.
+func (s *Store) Sweep(ctx context.Context, history time.Duration, queue func([]orders.Verdict) error) (held int, err error) {
 	b, err := s.readBrake(ctx)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	began := b.now
 	if !s.Ledger && !b.othersLead {
 		if err := b.release(ctx); err != nil {
-			return err
+			return 0, err
 		}
 	}
 	// The test is a walk of its own. It starts after the first sign of an edit,
 	// and so cannot see half of the table from before it.
 	for allowed, walks := toleratedSurprises, 1; ; walks++ {
 		if b, err = s.readBrake(ctx); err != nil {
-			return err
+			return 0, err
 		}
 		w := &walk{brake: b, allowed: allowed, forgotten: b.now.Add(-history), queue: queue}
 		if err = w.eachSorted(ctx, func(p page, s sorted) error { return w.page(ctx, p, s) }); err == nil {
-			return w.finish(ctx, began)
+			return w.held, w.finish(ctx, began)
 		} else if !errors.Is(err, errSurprised) || walks == 3 {
-			return err
+			return 0, err
 		}
 		t, err := b.count(ctx)
 		if allowed = toleratedSurprises; err == nil && t.trips() {
@@ -52,7 +53,7 @@ func (s *Store) Sweep(ctx context.Context, history time.Duration, queue func([]o
 			allowed += t.surprises
 		}
 		if err != nil {
-			return err
+			return 0, err
 		}
 	}
 }
@@ -66,7 +67,7 @@ type walk struct {
 	forgotten time.Time
 	queue     func([]orders.Verdict) error
 
-	open, failed, leftAlone int
+	open, failed, held, leftAlone int
 }
 
 func (w *walk) page(ctx context.Context, p page, s sorted) error {
@@ -91,7 +92,8 @@ func (w *walk) page(ctx context.Context, p page, s sorted) error {
 	found, _ := partition(slices.Concat(s.unlisted(), surprising), func(v orders.Verdict) bool {
 		return !w.Ledger && v.Deadline.Add(w.cfg.Grace).Before(w.nextUntil())
 	})
-	if len(held)+len(precautions)+len(s.revived)+len(forgotten)+len(found) > 0 {
+	placed := len(held) + len(precautions) + len(s.revived) + len(forgotten)
+	if w.held += s.held + placed; placed+len(found) > 0 {
 		err := w.transact(ctx, ownRows, func(t *tx) error {
 			t.queue("LockHolds")
 			w.braked(false).queue(t, held)

@@ -13,10 +13,11 @@ import (
 // sweep returns what a sweep would queue, and how many orders it left alone.
 func (f fixture) sweep(store *postgres.Store) (queued []orders.Verdict, leftAlone int) {
 	f.Helper()
-	require.NoError(f, store.Sweep(f.Context(), 30*24*time.Hour, func(page []orders.Verdict) error {
+	_, err := store.Sweep(f.Context(), 30*24*time.Hour, func(page []orders.Verdict) error {
 		queued = append(queued, page...)
 		return nil
-	}))
+	})
+	require.NoError(f, err)
 	return queued, f.number("SELECT left_alone FROM lapse.settings")
 }
 

@@ -123,7 +123,8 @@ CREATE TABLE {{.Schema}}.history_orders (
     order_id text COLLATE "C" NOT NULL
 );
 INSERT INTO {{.Schema}}.history_orders
-SELECT DISTINCT ON (1, 4) h.seq, CASE WHEN h.type = 'order.cancelled' THEN greatest(i.deadline, h.at) END, i.watched IS TRUE, u.id COLLATE "C"
+SELECT DISTINCT ON (1, 4) h.seq, CASE WHEN h.type = 'order.cancelled' THEN greatest(nullif(i.deadline, 'infinity'), h.at) END,
+    i.watched IS TRUE, u.id COLLATE "C"
 FROM {{.Schema}}.history h CROSS JOIN unnest(h.order_ids) u (id)
 LEFT JOIN {{.Schema}}.history_orders_1 i ON i.seq = h.seq AND i.order_id = u.id COLLATE "C";
 DROP TABLE {{.Schema}}.history_orders_1;

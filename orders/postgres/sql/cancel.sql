@@ -43,7 +43,7 @@ WITH lapse_changed AS (
     RETURNING seq, at
 ), lapse_indexed AS (
     INSERT INTO {{.Schema}}.history_orders (order_id, seq, deadline, watched)
-    SELECT id, (SELECT seq FROM lapse_entry), greatest(deadline, (SELECT at FROM lapse_entry)), $5 FROM lapse_changed
+    SELECT id, (SELECT seq FROM lapse_entry), greatest(nullif(deadline, 'infinity'), (SELECT at FROM lapse_entry)), $5 FROM lapse_changed
 )
 -- RETURNING does not show what an AFTER trigger goes on to do.
 SELECT at, changed, open OR {{if .Plain}}EXISTS (

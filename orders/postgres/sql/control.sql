@@ -5,11 +5,12 @@
     WHEN orders_table <> $1::text AND orders_oid <> $2::oid OR orders_id <> $3::text THEN format('%s, by its column %s', orders_table, orders_id)
     END{{end}}
 
-{{/* Records a worker that starts: its table as above, its safeguards $4 and its
-     timeout $5. Safeguards are only ever added. */}}
+{{/* Records a worker that starts: its table as above, its safeguards $4, its
+     timeout $5 and its `since` $6. Safeguards are only ever added, and a `since` that
+     is taken out of the config stays in force. */}}
 {{define "Join"}}
 UPDATE {{.Schema}}.settings SET ledger = {{.Ledger}}, orders_table = $1, orders_oid = $2, orders_id = $3,
-    first_start = coalesce(first_start, now()), default_since = coalesce(default_since, {{template "lookBack"}}),
+    first_start = coalesce(first_start, now()), default_since = coalesce($6::timestamptz, default_since, {{template "lookBack"}}),
     safeguards = ARRAY(SELECT DISTINCT unnest(safeguards || $4::text[])), timeout = coalesce($5::interval, timeout)
 WHERE {{template "otherUse" .}} IS NULL
 {{end}}
