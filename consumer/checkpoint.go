@@ -51,6 +51,10 @@ func (w *Worker) checkpoint(number int64) (int64, error) {
 	if err != nil {
 		return number, err
 	}
+	// Counting here makes even the last checkpoint as new as the worker's last contact.
+	if _, err := w.events.count(ctx); err != nil {
+		return number, err
+	}
 	c := orders.Checkpoint{
 		Number: max(number, v.redisCheckpoint), Group: v.group,
 		Events: w.events.totalIn(v.Epoch), Outcomes: w.outcomes.totalIn(v.Epoch),
@@ -63,7 +67,7 @@ func (w *Worker) checkpoint(number int64) (int64, error) {
 	// Redis hears only of a checkpoint that is durable, or a failover would look like a restore.
 	next, err := w.store.Checkpoint(ctx, v.Epoch, c)
 	if err != nil {
-		err = fmt.Errorf("PostgreSQL does not confirm commits, as when it is read-only or its synchronous standby is away: %w", err)
+		err = fmt.Errorf("PostgreSQL does not confirm commits; it may be down or read-only, or its synchronous standby away: %w", err)
 	}
 	if w.health.set(&w.health.commits, err); err != nil {
 		return number, err

@@ -48,7 +48,7 @@ func (f *Fleet) scheduleChores(ctx context.Context, at time.Time) error {
 	return errors.Join(scheduleChore(ctx, f.sweeps, at), scheduleChore(ctx, f.tidies, at))
 }
 
-// tidy keeps everything within its retention, and clears dead workers away.
+// tidy looks for late money, keeps everything within its retention, and clears dead workers away.
 func (w *Worker) tidy(ctx context.Context) error {
 	rdb, ns, keep := w.cfg.Redis, w.terms.Namespace, w.cfg.Retention
 	_, dead, err := w.fleet.rollCall(ctx)
@@ -59,6 +59,7 @@ func (w *Worker) tidy(ctx context.Context) error {
 		stream.Trim(ctx, rdb, ns.Events(), keep.Streams),
 		stream.Trim(ctx, rdb, ns.Outcomes(), keep.Streams),
 		stream.Trim(ctx, rdb, ns.Poison(), keep.Poison),
+		w.store.SeekLateMoney(ctx),
 		w.store.Prune(ctx, keep.History),
 	)
 }

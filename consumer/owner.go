@@ -1,7 +1,6 @@
 package consumer
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,22 +62,16 @@ func (f *Fleet) Serves(ctx context.Context, identity string) error {
 	return serves(owner, identity)
 }
 
-// Adopt hands the namespace's keys over to the database that gave the pulse. The
-// events that it has not seen will be read again. No worker may be running.
-func (f *Fleet) Adopt(ctx context.Context, pulse orders.Pulse) error {
+// Adopt hands the namespace's keys over to the database that gave the pulse. No
+// worker may be running. A ledger then counts as restored, since it has not seen
+// what the other one took in and announced.
+func (f *Fleet) Adopt(ctx context.Context, pulse orders.Pulse, ledger bool) error {
 	if err := f.Serves(ctx, pulse.Identity); !errors.Is(err, ErrOtherDatabase) {
 		return err
 	}
-	if _, err := f.group.Join(ctx); err != nil {
-		return err
+	checkpoint := pulse.Checkpoint.Number
+	if ledger {
+		checkpoint++
 	}
-	if err := f.rewind(ctx, pulse.Checkpoint); err != nil {
-		return err
-	}
-	return f.rdb.HSet(ctx, f.ns.Owner(), ownerDatabase, pulse.Identity, ownerCheckpoint, 0).Err()
-}
-
-// rewind has the workers read every event that follows a checkpoint.
-func (f *Fleet) rewind(ctx context.Context, c orders.Checkpoint) error {
-	return f.rdb.XGroupSetID(ctx, f.group.Stream, f.group.Name, cmp.Or(c.EventsRead, "0")).Err()
+	return f.rdb.HSet(ctx, f.ns.Owner(), ownerDatabase, pulse.Identity, ownerCheckpoint, checkpoint).Err()
 }

@@ -62,7 +62,7 @@ func (w *Worker) readAgain(ctx context.Context, c orders.Checkpoint, o owner) (o
 		return orders.Doubt{}, err
 	}
 	// From here on, nothing that is to be read again can be trimmed.
-	if err := w.fleet.rewind(ctx, c); err != nil {
+	if err := rdb.XGroupSetID(ctx, ns.Events(), ns.Group(), cmp.Or(c.EventsRead, "0-0")).Err(); err != nil {
 		return orders.Doubt{}, err
 	}
 	events, err := stream.ExtentOf(ctx, rdb, ns.Events())

@@ -35,10 +35,7 @@ func (w *Worker) sweep(ctx context.Context) error {
 	if held > 0 {
 		w.complain(ctx, "be sure that cancelling is right; see `lapse status`", fmt.Errorf("%d overdue orders are held until `lapse approve`", held))
 	}
-	if err != nil {
-		return err
-	}
-	return w.store.SeekLateMoney(ctx)
+	return err
 }
 
 // sweepSoon asks for the sweep that an unexpected or revived order waits for. The

@@ -6,6 +6,8 @@ metadata:
   name: lapse
 spec:
   replicas: 2
+  # Long enough for a worker with the wrong config to be refused, which stops the rollout.
+  minReadySeconds: 10
   strategy:
     rollingUpdate: { maxUnavailable: 0 }
   selector:

@@ -45,7 +45,7 @@ func TestALedgerWorkerWithoutItsConfigShortensNothing(t *testing.T) {
 	s := newShop(t)
 	p := s.lapse("[orders]\ntimeout = '2d'\ngrace = '1h'\n[retention]\nhistory = '365d'\n")
 	p.stop(p.start())
-	s.with("INSERT INTO lapse.ledger (id, status, known_at, idle_since) VALUES ('old', 'paid', now(), now() - interval '100 days')")
+	s.with("INSERT INTO lapse.ledger (id, status, paid_at, known_at, idle_since) VALUES ('old', 'paid', now(), now(), now() - interval '100 days')")
 	bare := s.lapse("")
 	worker := bare.spawn()
 	bare.awaitStatus("a worker has no orders.grace")
@@ -78,6 +78,8 @@ func TestAnotherDatabaseIsRefusedBeforeItReadsAnEvent(t *testing.T) {
 	staging := production.onDatabase(testenv.Database(t)).lapse(ledger)
 	_, err := staging.Run("adopt")
 	require.ErrorContains(t, err, "stop them first")
+	production.create("lapsed", "0s")
+	production.awaitOutcomes("cancelled", "lapsed")
 	p.stop(worker)
 
 	production.create("1", "1h")
@@ -90,6 +92,7 @@ func TestAnotherDatabaseIsRefusedBeforeItReadsAnEvent(t *testing.T) {
 	staging.run("adopt")
 	staging.start()
 	staging.awaitState("1", "waiting")
+	assert.Contains(t, staging.run("explain", "lapsed"), production.outcomes("cancelled")[0].ID)
 	assert.Contains(t, p.refusal(), "serves another database")
 }
 

@@ -237,7 +237,7 @@ func TestNothingIsAnnouncedThatTheStandbyLacks(t *testing.T) {
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = standby.Close() })
 	s.with("ALTER SYSTEM SET synchronous_standby_names = '*'").with("SELECT pg_reload_conf()")
-	p := s.lapse(edit(table, "300ms", "1h"), "LAPSE_POSTGRES_URL="+primary.URL("postgres"))
+	p := s.lapse(edit(table, "300ms", "1h"))
 	worker := p.start()
 	s.place(1, 1, "0s", "0s")
 	s.create("1", "0s")

@@ -50,7 +50,7 @@ func (d *Desk) Adopt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return d.fleet.Adopt(ctx, pulse)
+	return d.fleet.Adopt(ctx, pulse, d.ledger())
 }
 
 // Replay has the outcomes since a time announced again, under the same event

@@ -143,8 +143,6 @@ func (b *brake) sort(ctx context.Context, p page) (s sorted, err error) {
 	return s, nil
 }
 
-const errTableLocked refusal = "a table that the mapping reads is locked"
-
 func (b *brake) surprise(v orders.Verdict) bool {
 	excused := !v.Deadline.Before(b.excusedFrom) && v.Deadline.Before(b.excusedBefore)
 	return v.Deadline.Add(b.cfg.Grace).Before(b.until) && !excused

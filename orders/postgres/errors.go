@@ -47,7 +47,7 @@ func discreet(err error) error {
 	switch {
 	case pgErr.Routine == "exec_stmt_raise" || slices.Contains([]string{"P0", "38", "39"}, class):
 		return &discreetError{cause: pgErr, summary: "a trigger or a function raised an error", authored: true}
-	case class == "22" || class == "XX":
+	case class == "22" || class == "XX" || pgErr.Code == "42601": // bad data, also for a parser such as tsquery's
 		// In every language, a value comes after a colon, in quotes or as digits.
 		end := strings.IndexFunc(pgErr.Message, func(r rune) bool { return !unicode.IsLetter(r) && r != ' ' && r != '/' })
 		if end >= 0 {

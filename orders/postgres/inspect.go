@@ -87,6 +87,9 @@ func deadlinesOf(verdicts []orders.Verdict) []time.Time {
 	return deadlines
 }
 
+// troubled reports whether an inspection could not read the order.
+func troubled(v orders.Verdict) bool { return v.Standing == orders.Failed || v.Standing == orders.Busy }
+
 // partition separates the verdicts that pass a test from the others.
 func partition(verdicts []orders.Verdict, test func(orders.Verdict) bool) (passed, others []orders.Verdict) {
 	for _, v := range verdicts {

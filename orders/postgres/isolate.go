@@ -15,6 +15,8 @@ import (
 // before it calls the remaining orders busy.
 const giveUpAfter = time.Second
 
+var errTableLocked = errors.New("a table that the mapping reads is locked")
+
 // refusal is a fault of a mapping that shows only on certain orders.
 type refusal string
 

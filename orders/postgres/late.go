@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"time"
@@ -83,28 +82,34 @@ func (s *Store) paidOrOpen(ctx context.Context, ids []orders.ID) (changed []orde
 	return append(changed, idsOf(unread)...), err
 }
 
-func troubled(v orders.Verdict) bool { return v.Standing == orders.Failed || v.Standing == orders.Busy }
-
 // spotLate records a failure for each order that it could not check, and returns
 // those. Pruning tries them again.
 func (s *Store) spotLate(ctx context.Context, ids []orders.ID) (unchecked map[orders.ID]bool, err error) {
-	if !s.watchesLateMoney() {
+	if !s.watchesLateMoney() || len(ids) == 0 {
 		return nil, nil
+	}
+	if !s.Loose { // or else only the row knows how history spells the ID
+		if ids, err = list(ctx, s, ownRows, "Watched", pgx.RowTo[orders.ID], array(ids)); err != nil {
+			return nil, err
+		}
 	}
 	verdicts, err := s.isolate(ctx, ids, fullSize, func(p part) error {
 		_, err := s.exec(ctx, ownRows, "SpotLate", array(p.ids()))
 		return err
 	})
-	if err != nil {
-		return nil, err
-	}
 	var failures []orders.Failure
 	unchecked = map[orders.ID]bool{}
 	for _, v := range verdicts {
-		if troubled(v) {
-			reason := "cannot check for late money: " + orders.Reason(cmp.Or(v.Err, error(errTableLocked)))
-			unchecked[v.ID], failures = true, append(failures, orders.Failure{OrderID: v.ID, Reason: reason})
+		switch v.Standing {
+		case orders.Busy:
+			err = errTableLocked
+		case orders.Failed:
+			unchecked[v.ID] = true
+			failures = append(failures, orders.Failure{OrderID: v.ID, Reason: "cannot check for late money: " + orders.Reason(v.Err)})
 		}
+	}
+	if err != nil {
+		return nil, err
 	}
 	return unchecked, s.NoteFailures(ctx, failures, nil)
 }

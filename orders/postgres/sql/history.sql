@@ -108,6 +108,11 @@ WITH lapse_seen AS (
 INSERT INTO {{.Schema}}.history_orders (order_id, seq, watched) SELECT unnest(order_ids), seq, false FROM entry
 {{end}}
 
+{{/* Those of the orders $1 that are watched for late money. It reads no table of the shop's. */}}
+{{define "Watched"}}
+SELECT DISTINCT order_id FROM {{.Schema}}.history_orders WHERE order_id = ANY ($1::text[]) AND watched
+{{end}}
+
 {{/* Those of the cancelled orders $1 that SpotLate could have something to say about. */}}
 {{define "PaidOrOpen"}}
 SELECT lapse_n::integer FROM {{template "batch" .}}, LATERAL (

@@ -20,8 +20,8 @@ WHERE concat(
 ) IS NOT NULL
 {{end}}
 
-{{/* What is announced must survive a crash. */}}
-{{define "durably"}}CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) ELSE '' END{{end}}
+{{/* What is announced must survive a crash, and a failover to a synchronous standby. */}}
+{{define "durably"}}CASE WHEN current_setting('synchronous_commit') IN ('off', 'local') THEN set_config('synchronous_commit', 'on', true) ELSE '' END{{end}}
 
 {{define "replicated"}}current_setting('synchronous_standby_names') <> ''{{end}}
 
