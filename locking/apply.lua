@@ -107,7 +107,12 @@ for i = 1, #ARGV, 2 do
   end
   -- One operation's failure, such as an acquire out of memory, spares the rest.
   local ok, err = pcall(apply, name, first, first + count - 1, ARGV[i + 1], number)
-  if not ok then note('error', type(err) == 'table' and err.err or tostring(err)) end
+  if not ok then
+    err = type(err) == 'table' and err.err or tostring(err)
+    -- Only as the script's own reply does this make go-redis leave a demoted master.
+    if string.find(err, 'READONLY', 1, true) then return redis.error_reply('READONLY the server is a replica') end
+    note('error', err)
+  end
   first, index = first + count, index + 1
 end
 

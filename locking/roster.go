@@ -167,6 +167,9 @@ func identify(ctx context.Context, client redis.UniversalClient) ([]server, erro
 		return value
 	}
 	if field("role") == "slave" {
+		// A master that was demoted keeps its connections. go-redis drops one on this
+		// reply, and the next may reach the new master behind the same address.
+		_ = client.Eval(ctx, "return redis.error_reply('READONLY leaving')", nil).Err()
 		return nil, errors.New("is a replica: name its master instead")
 	}
 	if field("run_id") == "" {
