@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"strconv"
 	"strings"
@@ -72,7 +73,9 @@ func sampler() (trace.Sampler, error) {
 		}
 		root = trace.TraceIDRatioBased(ratio)
 	default:
-		return nil, fmt.Errorf("OTEL_TRACES_SAMPLER: %q is not always_on, always_off or traceidratio, with or without parentbased_", name)
+		// A platform may set this for every service, and it must not stop orders from being cancelled.
+		slog.Warn("OTEL_TRACES_SAMPLER is not always_on, always_off or traceidratio, with or without parentbased_; using parentbased_always_on", "value", name)
+		root, parentBased = trace.AlwaysSample(), true
 	}
 	if parentBased {
 		return trace.ParentBased(FollowLinks(root)), nil
