@@ -45,8 +45,9 @@ func Listen(addr, token string, metrics http.Handler) (*Server, error) {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.Handle("GET /readyz", &s.ready)
 	mux.Handle("GET /readyz/api", &s.accepting)
-	mux.Handle("/", rules.guard(http.HandlerFunc(s.serveMounted)))
+	mux.Handle("/", rules.guard(limitBodies(http.HandlerFunc(s.serveMounted))))
 	s.http = &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
+	s.http.ConnState, s.http.MaxHeaderBytes = newConnections().track, 64<<10
 
 	slog.Info("listening", "url", s.URL())
 	if rules.closed() {
