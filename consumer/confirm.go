@@ -3,6 +3,8 @@ package consumer
 import (
 	"context"
 	"errors"
+	"fmt"
+	"runtime/debug"
 	"time"
 
 	"github.com/lapse/lapse/orders"
@@ -12,7 +14,7 @@ import (
 // cancelled. It is called under the orders' locks and outside any transaction,
 // from up to 32 goroutines, and may be asked about the same order again.
 //
-// An error, a late answer, or no clear answer for an order all mean
+// An error, a panic, a late answer, or no clear answer for an order all mean
 // [orders.DecideWait].
 type Confirmer interface {
 	Confirm(context.Context, []orders.Question) (map[orders.ID]orders.Decision, error)
@@ -91,11 +93,22 @@ func (w *Worker) ask(ctx context.Context, questions []orders.Question, t *timeou
 	ctx, cancel := context.WithTimeout(ctx, w.cfg.ConfirmTimeout)
 	defer cancel()
 	t.asking = time.Now()
-	decisions, err := w.cfg.Confirm.Confirm(ctx, questions)
+	decisions, err := w.callHook(ctx, questions)
 	t.answered = time.Now()
 	if ctx.Err() != nil {
 		err = errors.New("no answer within " + w.cfg.ConfirmTimeout.String())
 	}
 	w.meters.asked(ctx, t.answered.Sub(t.asking), err)
 	return decisions, err
+}
+
+// callHook keeps a panic in the shop's code from ending the program that it shares with the worker.
+func (w *Worker) callHook(ctx context.Context, questions []orders.Question) (_ map[orders.ID]orders.Decision, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("it panicked: %v", cause)
+			w.complain(ctx, "finish a call of the confirm hook", fmt.Errorf("%w\n%s", err, debug.Stack()))
+		}
+	}()
+	return w.cfg.Confirm.Confirm(ctx, questions)
 }

@@ -19,11 +19,18 @@ func (w *Worker) decide(ctx context.Context, leases []delayqueue.Lease, t *timeo
 		return verdicts, err
 	}
 	defer w.sieve.learn(verdicts)
-	if w.sieve.pays() {
+	if w.cfg.MaxRate > 0 || w.sieve.pays() { // only what is overdue waits for the cap
 		open, err = w.sift(ctx, open)
 		if t.sifted(verdicts); len(open) == 0 {
 			return verdicts, err
 		}
+	}
+	if w.cfg.MaxRate > 0 {
+		if !w.awaitRate(len(open)) {
+			return verdicts, nil
+		}
+		defer w.refundRate(open)
+		t.began = time.Now()
 	}
 	return verdicts, w.lockAndCancel(ctx, open, t)
 }

@@ -135,10 +135,6 @@ func (w *Worker) deal(leases []delayqueue.Lease) {
 	}
 	_, release := keepLease(w.working, w.fleet.Queue, leases[0])
 	defer release()
-	if !w.awaitRate(len(leases)) {
-		w.postpone(leases)
-		return
-	}
 
 	ctx, t := w.traceTimeouts(w.working, leases)
 	verdicts, err := w.decide(ctx, leases, t)
@@ -146,16 +142,13 @@ func (w *Worker) deal(leases []delayqueue.Lease) {
 	if cancelled > 0 {
 		w.unsent.raise()
 	}
-	w.refundRate(len(leases) - cancelled)
 	w.settle(ctx, leases, verdicts, t)
 	t.end(verdicts, err)
 
 	if errors.Is(err, orders.ErrPaused) {
 		w.paused.Store(true)
 	} else if err != nil {
-		if errors.Is(err, orders.ErrUnguarded) {
-			w.unguarded.raise()
-		}
+		w.doubtMapping(err)
 		w.complain(ctx, "cancel orders", err)
 		stream.Sleep(w.stopping, busyDelay)
 	}

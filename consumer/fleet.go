@@ -82,6 +82,8 @@ type WorkerInfo struct {
 	Seen time.Time `json:"seen"`
 	// Problem is why it is not ready, if it is not.
 	Problem string `json:"problem,omitempty"`
+	// Stalled are a few of the orders that it keeps having to put off.
+	Stalled []Stall `json:"stalled,omitempty"`
 }
 
 func newWorkerInfo(mapping string, cfg Config) WorkerInfo {

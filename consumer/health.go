@@ -22,7 +22,7 @@ type health struct {
 	mu                      sync.Mutex
 	servers, commits, locks error
 	// These say why cancelling could be wrong, though it would work.
-	approval, mapping, guards error
+	approval, mapping, schema error
 }
 
 func (h *health) get(part *error) error {
@@ -52,7 +52,7 @@ func (w *Worker) Ready() error {
 	w.health.mu.Lock()
 	defer w.health.mu.Unlock()
 	h := &w.health
-	return errors.Join(cmp.Or(h.servers, h.commits, h.approval, h.mapping, cutover), h.guards, h.locks)
+	return errors.Join(cmp.Or(h.servers, h.commits, h.approval, h.mapping, cutover), h.schema, h.locks)
 }
 
 // Accepting is nil while [Worker.Submit] is worth calling, whatever keeps the

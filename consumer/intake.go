@@ -84,6 +84,8 @@ func decode(entry *stream.Entry, msg *message.Message) (event orders.Event, trac
 	switch {
 	case entry.Size > orders.MaxEventSize:
 		return event, "", fmt.Errorf("the entry is %d bytes long; the limit is %d", entry.Size, orders.MaxEventSize)
+	case entry.Field(cutShort) != "":
+		return event, "", errors.New("the entry was too large, and only an excerpt of it was kept")
 	case !entry.Plain && entry.Damage == nil:
 		event, err = orders.ParseEvent(msg.Payload)
 		return event, msg.Metadata.Get("traceparent"), err

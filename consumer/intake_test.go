@@ -48,7 +48,7 @@ func TestBothFormsInAndTheStockSubscriberOut(t *testing.T) {
 	}
 }
 
-func TestBadEventsAreSetAsideWholeAndTheNextIsHandled(t *testing.T) {
+func TestBadEventsAreSetAsideAndTheNextIsHandled(t *testing.T) {
 	f := newFixture(t, tableMode())
 	f.start(consumer.Config{})
 	bad := map[string][]string{
@@ -73,7 +73,11 @@ func TestBadEventsAreSetAsideWholeAndTheNextIsHandled(t *testing.T) {
 	for _, entry := range poison {
 		for reason, fields := range bad {
 			if strings.Contains(entry.Values["reason"].(string), reason) {
-				require.Equal(t, fields[len(fields)-1], entry.Values[fields[len(fields)-2]])
+				kept := fields[len(fields)-1]
+				if len(kept) >= orders.MaxEventSize {
+					kept = kept[:512]
+				}
+				require.Equal(t, kept, entry.Values[fields[len(fields)-2]])
 				delete(bad, reason)
 			}
 		}

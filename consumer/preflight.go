@@ -22,7 +22,7 @@ type Server struct {
 }
 
 // Servers describes the masters behind a client: several for a Cluster, else one.
-// It finds none if the user may not run INFO.
+// It finds none if INFO is forbidden or renamed.
 func Servers(ctx context.Context, rdb redis.UniversalClient) (servers []Server, err error) {
 	var mu sync.Mutex
 	describe := func(ctx context.Context, node *redis.Client) error {
@@ -34,6 +34,10 @@ func Servers(ctx context.Context, rdb redis.UniversalClient) (servers []Server, 
 			_, rest, _ := strings.Cut(info, "\n"+name+":")
 			value, _, _ := strings.Cut(rest, "\r")
 			return value
+		}
+		if field("role") == "slave" {
+			// go-redis drops a connection on this reply, and the next may reach the master.
+			return node.Eval(ctx, "return redis.error_reply('READONLY the server is a replica')", nil).Err()
 		}
 		mu.Lock()
 		defer mu.Unlock()
@@ -48,7 +52,7 @@ func Servers(ctx context.Context, rdb redis.UniversalClient) (servers []Server, 
 	default:
 		err = fmt.Errorf("a %T is not a single server, a Sentinel group or a Cluster", rdb)
 	}
-	if redis.IsPermissionError(err) {
+	if redis.IsPermissionError(err) || redis.HasErrorPrefix(err, "unknown command") {
 		return nil, nil
 	}
 	return servers, err
@@ -94,7 +98,7 @@ func (w *Worker) preflight(ctx context.Context) error {
 		return err
 	})
 	if len(servers) == 0 && refusal == nil && ctx.Err() == nil {
-		w.log.Warn("the Redis user may not run INFO, so its version and its eviction policy cannot be checked; grant +info")
+		w.log.Warn("the Redis user cannot run INFO, so its version and its eviction policy cannot be checked; grant +info")
 	}
 	for _, server := range servers {
 		warning, fault := server.Vet(w.terms.Ledger)

@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/lapse/lapse/internal/stream"
@@ -20,7 +21,7 @@ func (w *Worker) pulse(ctx context.Context) {
 	for n := 0; ; n++ {
 		w.complain(ctx, "reach the servers", w.beat(ctx))
 		if err := w.report(ctx); err == nil && n%pulsesPerPatrol == 0 {
-			w.complain(ctx, "patrol", w.patrol(ctx, n == 0))
+			w.complain(ctx, "patrol", w.patrol(ctx))
 		}
 		if !stream.Sleep(ctx, pulseEvery) {
 			break
@@ -33,6 +34,7 @@ func (w *Worker) pulse(ctx context.Context) {
 
 func (w *Worker) report(ctx context.Context) error {
 	self := w.self
+	self.Stalled = w.stalls.longest(w.clock.now())
 	if problem := w.Ready(); problem != nil {
 		self.Problem = problem.Error()
 	}
@@ -48,17 +50,9 @@ func (w *Worker) beat(ctx context.Context) error {
 }
 
 // patrol puts back the chores' entries in case they were deleted, and ends the
-// transactions of frozen workers. A worker that starts sweeps at once, since its
-// mapping may be new.
-func (w *Worker) patrol(ctx context.Context, starting bool) error {
+// transactions of frozen workers.
+func (w *Worker) patrol(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, serverTimeout)
 	defer cancel()
-	at := w.clock.now().Add(w.cfg.SweepEvery)
-	if starting {
-		at = time.Time{}
-	}
-	if err := w.fleet.scheduleChores(ctx, at); err != nil {
-		return err
-	}
-	return w.store.EndStuck(ctx)
+	return errors.Join(w.fleet.restoreChores(ctx, w.clock.now().Add(w.cfg.SweepEvery)), w.store.EndStuck(ctx))
 }

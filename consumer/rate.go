@@ -7,6 +7,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/lapse/lapse/internal/stream"
+	"github.com/lapse/lapse/orders"
 )
 
 var (
@@ -23,14 +24,19 @@ func (w *Worker) awaitRate(n int) bool {
 	return err == nil && (wait == 0 || stream.Sleep(w.stopping, wait))
 }
 
-// refundRate gives back the share of orders that were not cancelled. Most due
-// orders have been paid, and those should not count against the cap.
-func (w *Worker) refundRate(n int) {
-	_, _ = w.book(-n) // a lost refund only errs on the slow side
+// refundRate gives back the share of the orders that were not cancelled after all.
+func (w *Worker) refundRate(booked []*orders.Verdict) {
+	spared := 0
+	for _, v := range booked {
+		if v.Standing != orders.Cancelled {
+			spared++
+		}
+	}
+	_, _ = w.book(-spared) // a lost refund only errs on the slow side
 }
 
 func (w *Worker) book(n int) (wait time.Duration, err error) {
-	if w.cfg.MaxRate == 0 || n == 0 {
+	if n == 0 {
 		return 0, nil
 	}
 	micros, err := rateScript.Run(w.working, w.cfg.Redis, []string{w.terms.Namespace.Rate()}, int64(float64(n)*1e6/w.cfg.MaxRate)).Int64()

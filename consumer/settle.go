@@ -28,12 +28,13 @@ func (w *Worker) settle(ctx context.Context, leases []delayqueue.Lease, verdicts
 	now := w.clock.now()
 	settlements := make([]delayqueue.Settlement, len(leases))
 	var failures []orders.Failure
-	var recovered []orders.ID
+	var recovered, stalled []orders.ID
 	var respelt []delayqueue.Item
 	var doubtful bool
 	for i, l := range leases {
 		switch v := verdicts[i]; v.Standing {
 		case orders.Revived, orders.Unexpected:
+			stalled = append(stalled, v.ID)
 			settlements[i], doubtful = l.Postpone(now.Add(max(busyDelay, w.view.Load().SweepTook))), true
 		case orders.Misspelt:
 			settlements[i], respelt = l.Done(), append(respelt, delayqueue.Item{ID: string(v.Spelling), At: now, Note: l.Note})
@@ -56,9 +57,10 @@ func (w *Worker) settle(ctx context.Context, leases []delayqueue.Lease, verdicts
 				w.complain(t.context(ctx, i), "cancel an order; see `lapse failures`", fmt.Errorf("order %q: %w", v.ID, v.Err))
 			}
 		default:
-			settlements[i] = l.Postpone(now.Add(busyDelay))
+			settlements[i], stalled = l.Postpone(now.Add(busyDelay)), append(stalled, orders.ID(l.ID))
 		}
 	}
+	w.stalls.note(stalled, now)
 	if doubtful {
 		w.complain(ctx, "ask for a sweep", w.sweepSoon(ctx))
 	}

@@ -41,7 +41,7 @@ type Store interface {
 	Pulse(context.Context) (orders.Pulse, error)
 	Join(context.Context, []orders.Safeguard) error
 	SharedID(context.Context) (refusal, err error)
-	CheckGuards(context.Context) (unguarded string, err error)
+	CheckMapping(context.Context) (unguarded string, err error)
 	TestMapping(context.Context) error
 	HoldWorker(context.Context, []orders.WorkerHold) error
 

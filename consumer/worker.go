@@ -43,6 +43,7 @@ type Worker struct {
 	clock     clock
 	skew      atomic.Int64 // how far that is ahead of Redis's, in nanoseconds
 	sieve     sieve
+	stalls    stalls
 	health    health
 	view      atomic.Pointer[view]
 	refusal   atomic.Pointer[error]
@@ -58,7 +59,7 @@ type Worker struct {
 
 	unsent, behind signal // wake the relays
 	worked         signal // asks for a checkpoint
-	unguarded      signal // asks for a check of the guards
+	doubted        signal // asks for a check of the mapping
 
 	// Only refresh touches these. recovered is the last epoch that this worker began.
 	claimed, joined, databaseBehind bool
@@ -75,14 +76,14 @@ type Worker struct {
 	barriers    stream.Batcher[struct{}, struct{}]
 }
 
-// New returns a worker. It contacts no server.
+// New returns a worker. It contacts no server, and leaves nothing to close.
 func New(cfg Config) (*Worker, error) {
 	cfg, err := cfg.withDefaults()
 	if err != nil {
 		return nil, err
 	}
 	w := &Worker{cfg: cfg, store: cfg.Store, terms: cfg.Store.Terms(), log: cfg.Logger}
-	w.unsent, w.behind, w.worked, w.unguarded = make(signal, 1), make(signal, 1), make(signal, 1), make(signal, 1)
+	w.unsent, w.behind, w.worked, w.doubted = make(signal, 1), make(signal, 1), make(signal, 1), make(signal, 1)
 	w.safeguards = Safeguards(w.terms, cfg.Confirm != nil, cfg.Retention)
 	w.view.Store(new(view))
 	w.tracer = otel.Tracer(instrumentation)
@@ -101,23 +102,34 @@ func New(cfg Config) (*Worker, error) {
 		return nil, err
 	}
 	w.fleet.group.Lossless = w.terms.Ledger
-	if w.locker, err = locking.New(locking.Config{Nodes: cfg.LockNodes, Lease: lockLease}); err != nil {
+	// A locker runs goroutines, so this one only shows that Run will be able to make its own.
+	locker, err := w.newLocker()
+	if err != nil {
 		return nil, err
 	}
 	w.meters, err = newMeters()
-	return w, err
+	return w, errors.Join(err, locker.Close())
+}
+
+func (w *Worker) newLocker() (*locking.Locker, error) {
+	return locking.New(locking.Config{Nodes: w.cfg.LockNodes, Lease: lockLease})
 }
 
 // Run works until ctx ends. It then finishes and announces what it has in hand,
 // releases its locks, and returns nil. It waits out any outage, so an error means
 // that the servers are set up in a way that it refuses to run on.
-func (w *Worker) Run(ctx context.Context) error {
+func (w *Worker) Run(ctx context.Context) (err error) {
+	if w.locker, err = w.newLocker(); err != nil {
+		return err
+	}
 	defer w.close()
 	defer context.AfterFunc(ctx, w.stop)()
 	if err := w.preflight(w.stopping); err != nil || w.stopping.Err() != nil {
 		return errors.Join(err, w.refused())
 	}
 	w.log.Info("worker started", "worker", w.self.Name, "namespace", w.terms.Namespace, "ledger", w.terms.Ledger)
+
+	w.complain(w.stopping, "ask for a sweep", w.fleet.scheduleChores(w.stopping, time.Time{})) // since its mapping may be new
 
 	// The first group makes work for the second, which therefore outlasts it.
 	var taking, supporting sync.WaitGroup
@@ -128,7 +140,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	taking.Go(w.expire)
 	taking.Go(w.seekApproval)
 	if !w.terms.Ledger {
-		taking.Go(w.watchGuards)
+		taking.Go(w.watchMapping)
 	}
 	taking.Go(func() { w.chore(w.fleet.sweeps, w.cfg.SweepEvery, w.sweep) })
 	taking.Go(func() { w.chore(w.fleet.tidies, min(w.cfg.SweepEvery, time.Minute), w.tidy) })

@@ -33,6 +33,11 @@ func (ns Namespace) Outcomes() string { return string(ns) + ":outcomes" }
 // Poison is the stream of events that could not be understood.
 func (ns Namespace) Poison() string { return string(ns) + ":poison" }
 
+// Poisoned marks an event that has lately been copied to the Poison stream, in whose slot it lives.
+func (ns Namespace) Poisoned(entryID string) string {
+	return string(ns) + ":poisoned:{" + ns.Poison() + "}:" + entryID
+}
+
 // Group is the workers' consumer group on the Events stream.
 func (ns Namespace) Group() string { return string(ns) + ":workers" }
 

@@ -11,6 +11,10 @@ var ErrPaused = errors.New("cancelling is paused")
 // ErrUnguarded is a store's refusal to cancel while a guard is disabled or gone.
 var ErrUnguarded = errors.New("a guard's trigger was disabled or dropped")
 
+// ErrBrokenMapping is an error that every order would get, as when a mapped column
+// has been renamed. No order is blamed for it.
+var ErrBrokenMapping = errors.New("the mapping is broken")
+
 // Standing is what a store found when it looked at an order.
 type Standing string
 

@@ -71,6 +71,13 @@ func stoppages(s Status) (f findings) {
 }
 
 func delays(s Status, sweepEvery time.Duration) (f findings) {
+	if late := s.Lateness(); late > behind {
+		because := "; see `lapse explain`"
+		if s.LateBecause != "" {
+			because = ", because " + s.LateBecause
+		}
+		f.add(true, "Order %s is %s late%s.", s.Late.OrderID, Span(late), because)
+	}
 	if s.Redis != nil {
 		f.add(s.QueueDelay() > behind, "Cancelling is %s behind, with %s due.", Span(s.QueueDelay()), Count(s.Queue.Due, "order"))
 		f.add(s.age(s.BacklogSince) > behind, "Intake is %s behind, with %s to read.", Span(s.age(s.BacklogSince)), Count(s.Backlog, "event"))

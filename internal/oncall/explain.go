@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/url"
 	"sync"
@@ -65,7 +66,13 @@ type Lock struct {
 // Explain needs PostgreSQL, and adds what the other servers can tell.
 func (d *Desk) Explain(ctx context.Context, id orders.ID) (Explanation, error) {
 	store, err := d.mapped.open(ctx)
-	if err != nil {
+	if errors.Is(err, postgres.ErrLocked) {
+		e := Explanation{OrderID: id, At: time.Now().UTC(), State: Unreadable, History: []postgres.Recorded{}}
+		e.Queue, e.QueueError = d.lookUp(ctx, id)
+		e.Lock, e.LockError = d.holder(ctx, id)
+		e.Next = forecast{Explanation: e, blocker: d.blocker(ctx)}.sentence()
+		return e, nil
+	} else if err != nil {
 		return Explanation{}, err
 	}
 	if id, err = store.Canonical(id); err != nil {
@@ -85,6 +92,8 @@ func (d *Desk) Explain(ctx context.Context, id orders.ID) (Explanation, error) {
 	defer cancel()
 	others.Go(func() { status = d.Status(brief) })
 	others.Go(func() { e.Queue, e.QueueError = d.lookUp(brief, id) })
+	var blocker string
+	others.Go(func() { blocker = d.blocker(brief) })
 	others.Go(func() { e.Lock, e.LockError = d.holder(brief, id) })
 	others.Wait()
 
@@ -101,7 +110,7 @@ func (d *Desk) Explain(ctx context.Context, id orders.ID) (Explanation, error) {
 	}
 	e.TraceID = traceID(traceparent)
 	e.TraceURL = d.traceURL(id, e.TraceID)
-	e.Next = forecast{e, dossier, status, d.grace(), d.cfg.Confirm.URL != ""}.sentence()
+	e.Next = forecast{e, dossier, status, d.grace(), d.cfg.Confirm.URL != "", blocker}.sentence()
 	return e, nil
 }
 

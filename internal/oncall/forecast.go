@@ -1,6 +1,7 @@
 package oncall
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -80,6 +81,8 @@ type forecast struct {
 	status  Status
 	grace   time.Duration
 	hook    bool
+	// blocker describes a session that has locks which cancelling may need.
+	blocker string
 }
 
 func (f forecast) sentence() string {
@@ -93,7 +96,7 @@ func (f forecast) sentence() string {
 		if err := f.dossier.Verdict.Err; err != nil {
 			return fmt.Sprintf("It cannot be cancelled until its row can be read: %s.", orders.Reason(err))
 		}
-		return "Its row cannot be read just now, because something has the table locked."
+		return "Its row cannot be read just now, because " + cmp.Or(f.blocker, "something has the table locked") + "."
 	case Held:
 		return fmt.Sprintf("It is held until it is paid or `lapse approve` frees it, because %s.", f.Held)
 	case Cancelled:
@@ -160,6 +163,8 @@ func (f forecast) overdue() string {
 		return "the confirm hook, which answered wait, will be asked again " + f.soon(q.At)
 	case f.Failure != nil && q != nil && !q.Leased:
 		return fmt.Sprintf("will be tried again %s, having failed with: %s", f.soon(q.At), f.Failure.Reason)
+	case f.blocker != "" && q != nil && f.At.Sub(f.Deadline.Add(f.grace)) > time.Second:
+		return "is tried several times a second, but " + f.blocker
 	case f.Lock != nil && (q == nil || !q.Leased):
 		return "waits for its lock, which " + f.Lock.holder() + " holds"
 	case q == nil:

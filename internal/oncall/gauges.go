@@ -71,7 +71,7 @@ func gauges() []gauge {
 			}},
 			{"lapse.oldest_overdue.age", "s", "How long the oldest queued, or failing, order has been overdue.", func(s Status, o observe) {
 				if s.Redis != nil {
-					o(s.QueueDelay().Seconds(), label("state", "queued"))
+					o(max(s.QueueDelay(), s.blockedFor()).Seconds(), label("state", "queued"))
 				}
 				if s.Database != nil {
 					o(s.FailureAge().Seconds(), label("state", "failing"))

@@ -30,6 +30,11 @@ type Status struct {
 	// OldestOverdue is [Status.OverdueAge] in seconds.
 	OldestOverdue float64 `json:"oldest_overdue_seconds"`
 
+	// Late is the most overdue order that is neither held nor merely queued, if one has been
+	// known for a few seconds. LateBecause is why, if it is over 15 s late and that can be found.
+	Late        *Late  `json:"late,omitempty"`
+	LateBecause string `json:"late_because,omitempty"`
+
 	*Database
 	PostgresError string `json:"postgres_error,omitempty"`
 	*Redis
@@ -96,6 +101,9 @@ func (d *Desk) Status(ctx context.Context) Status {
 	}
 	locks.Wait()
 	s.LockNodes, s.LocksError = nodes, describe(locksErr)
+	if s.Lateness() > behind && len(stoppages(s)) == 0 {
+		s.LateBecause = d.whyLate(ctx, s.Late.OrderID)
+	}
 	s.Problems = diagnose(s, d.cfg.Orders.SweepEvery.Duration)
 	s.Healthy = len(s.Problems) == 0
 	return s
@@ -128,12 +136,24 @@ func (d *Desk) read(ctx context.Context) Status {
 	if s.Database != nil {
 		s.At = s.Now
 	}
+	// A locked table must leave time to say so.
+	brief, cancel := context.WithTimeout(ctx, patience/3)
+	defer cancel()
+	s.Late = d.findLate(brief, s)
 	s.OldestOverdue = s.OverdueAge().Seconds()
 	return s
 }
 
 // OverdueAge is how long the oldest order that Lapse is working on has been overdue.
-func (s Status) OverdueAge() time.Duration { return max(s.QueueDelay(), s.FailureAge()) }
+func (s Status) OverdueAge() time.Duration { return max(s.QueueDelay(), s.FailureAge(), s.Lateness()) }
+
+// Lateness is how overdue [Status.Late] is.
+func (s Status) Lateness() time.Duration {
+	if s.Late == nil {
+		return 0
+	}
+	return s.age(s.Late.Due)
+}
 
 // QueueDelay is how long the head of the queue has been due. An order that the
 // sweep found long overdue counts from then.

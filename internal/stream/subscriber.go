@@ -14,7 +14,10 @@ import (
 )
 
 const (
-	readCount       = 1000
+	// A read asks for up to readCount entries, and fewer if the last ones would make that over readBytes.
+	readCount, readBytes = 1000, 8 << 20
+	// firstCount is for when nothing is known of them.
+	firstCount      = 32
 	batchesInFlight = 4
 	outBuffer       = 128 // spares a goroutine switch per message
 	// A blocked read cannot be interrupted, so this bounds how long Close takes.
@@ -69,7 +72,7 @@ func (s *Subscriber) Subscribe(ctx context.Context, topic string) (<-chan *messa
 	if s.closed.Err() != nil {
 		return nil, errClosed
 	}
-	sub := &subscription{SubscriberConfig: s.cfg, group: s.cfg.Group(topic), out: make(chan *message.Message, outBuffer), claimFrom: "0-0"}
+	sub := &subscription{SubscriberConfig: s.cfg, group: s.cfg.Group(topic), out: make(chan *message.Message, outBuffer), claimFrom: "0-0", count: firstCount}
 	s.subscriptions.Go(func() {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
@@ -96,6 +99,7 @@ type subscription struct {
 	joined    bool
 	claimAt   time.Time
 	claimFrom string
+	count     int64
 }
 
 type delivery struct {
@@ -135,7 +139,7 @@ func (s *subscription) run(ctx context.Context) {
 			if failures%30 == 0 {
 				s.Logger.Warn("cannot read the stream; retrying", "stream", s.group.Stream, "error", err)
 			}
-			s.joined = false
+			s.joined, s.count = false, firstCount // the reply may have been too large to arrive in time
 			Sleep(ctx, Outage.After(failures))
 			failures++
 		default:
@@ -162,7 +166,7 @@ func (s *subscription) read(ctx context.Context) ([]redis.XMessage, error) {
 	}
 	streams, err := s.group.Redis.XReadGroup(ctx, &redis.XReadGroupArgs{
 		Group: s.group.Name, Consumer: s.Consumer, Streams: []string{s.group.Stream, ">"},
-		Count: readCount, Block: min(readBlock, s.ClaimAfter),
+		Count: s.count, Block: min(readBlock, s.ClaimAfter),
 	}).Result()
 	if errors.Is(err, redis.Nil) {
 		return nil, nil
@@ -175,7 +179,7 @@ func (s *subscription) read(ctx context.Context) ([]redis.XMessage, error) {
 func (s *subscription) claim(ctx context.Context) ([]redis.XMessage, error) {
 	entries, next, deleted, err := s.group.Redis.XAutoClaimWithDeleted(ctx, &redis.XAutoClaimArgs{
 		Stream: s.group.Stream, Group: s.group.Name, Consumer: s.Consumer,
-		MinIdle: s.ClaimAfter, Start: s.claimFrom, Count: readCount,
+		MinIdle: s.ClaimAfter, Start: s.claimFrom, Count: s.count,
 	}).Result()
 	if err != nil {
 		return nil, err
@@ -200,9 +204,11 @@ func (s *subscription) deliver(ctx context.Context, read []redis.XMessage, sent 
 	defer close(sent)
 	detached := context.WithoutCancel(ctx) // settle ends each message's context
 	now, entries := time.Now(), make([]Entry, len(read))
+	bytes := 1
 	for i := range read {
 		entries[i] = Entry{XMessage: read[i], Read: now}
 		msg := entries[i].message(s.MaxSize)
+		bytes += entries[i].Size
 		msgCtx, cancel := context.WithCancel(detached)
 		msg.SetContext(context.WithValue(msgCtx, entryKey{}, &entries[i]))
 		select {
@@ -212,6 +218,9 @@ func (s *subscription) deliver(ctx context.Context, read []redis.XMessage, sent 
 			cancel()
 			return
 		}
+	}
+	if len(read) > 0 {
+		s.count = int64(min(max(readBytes*len(read)/bytes, 1), readCount))
 	}
 }
 

@@ -128,7 +128,7 @@ func (b *brake) sort(ctx context.Context, p page) (s sorted, err error) {
 		case v.Standing == orders.Failed:
 			s.failed = append(s.failed, v)
 		case v.Standing == orders.Busy:
-			return s, errTableLocked
+			return s, ErrLocked
 		case v.Standing != orders.Overdue:
 		case v.Obstacle == orders.Held:
 			s.held++

@@ -175,8 +175,10 @@ func TestRowSecurityIsAnErrorNotAWrongAnswer(t *testing.T) {
 	store := f.open(readsPayments)
 
 	owner.run("ALTER TABLE payments ENABLE ROW LEVEL SECURITY")
-	require.ErrorContains(t, f.cancel(store, "1")[0].Err, "row-level security")
-	_, err := f.tryOpen(readsPayments)
+	_, err := store.Cancel(t.Context(), orders.Batch{IDs: []orders.ID{"1"}})
+	require.ErrorIs(t, err, orders.ErrBrokenMapping)
+	require.ErrorContains(t, err, "row-level security")
+	_, err = f.tryOpen(readsPayments)
 	require.ErrorContains(t, err, "orders.table.unpaid")
 }
 

@@ -45,7 +45,13 @@ func compile(ctx context.Context, pool *pgxpool.Pool, sc scope) (c compiled, err
 		return c, err
 	}
 	defer tx.Rollback(ctx) //nolint:errcheck // nothing was written
-	if _, err := tx.Exec(ctx, "SET LOCAL row_security = off"); err != nil {
+	defer func() {
+		if lockedOut(err) {
+			err = ErrLocked
+		}
+	}()
+	// Planning a statement waits for the locks that running it would take on tables.
+	if _, err := tx.Exec(ctx, "SET LOCAL row_security = off; SET LOCAL lock_timeout = '1s'"); err != nil {
 		return c, err
 	}
 
@@ -209,7 +215,7 @@ func (p prober) plan(ctx context.Context, key, sql string, params int) (*pgconn.
 	case explainable(sql):
 		_, err = conn.ExecParams(ctx, "EXPLAIN "+sql, make([][]byte, params), sd.ParamOIDs, nil, nil).Close()
 	}
-	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && !Unavailable(err) {
+	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && !Unavailable(err) && !lockedOut(err) {
 		if pgErr.Hint != "" {
 			return nil, refuse(key, "%w. %s", err, pgErr.Hint)
 		}

@@ -45,13 +45,15 @@ func Unavailable(err error) bool {
 	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok {
 		switch pgErr.Code[:2] {
 		case "08", "53", "58": // connection, resources, system
-			return true
+			// A trigger or a function that calls another server, as by dblink, raises
+			// these too. The session then lives on, and the error says where it arose.
+			return pgErr.SeverityUnlocalized != "ERROR" || pgErr.Where == ""
 		}
 		// Shutting down or starting, a replica, or ended for idling.
 		return strings.HasPrefix(pgErr.Code, "57P") || pgErr.Code == "25006" || pgErr.Code == "25P03"
 	}
 	_, network := errors.AsType[net.Error](err)
-	return network || pgconn.Timeout(err) || errors.Is(err, pgconn.ErrConnClosed) ||
+	return network || errors.Is(err, ErrLocked) || pgconn.Timeout(err) || errors.Is(err, pgconn.ErrConnClosed) ||
 		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 

@@ -20,17 +20,15 @@ const (
 // number once that is durable. In c, Number is the one that Redis has. The result
 // is 0 if the epoch has ended, or if the database has lost commits.
 func (s *Store) Checkpoint(ctx context.Context, epoch string, c orders.Checkpoint) (number int64, err error) {
-	conn, err := s.pool.Acquire(ctx)
-	if err != nil {
-		return 0, err
-	}
-	defer conn.Release()
-	err = conn.QueryRow(ctx, s.sql["Checkpoint"], c.Number, epoch, c.Events, c.Outcomes, c.EventsRead, c.OutcomesSent,
-		c.Group, zeronull.Timestamptz(c.UnreadSince)).Scan(&number)
-	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
-		return 0, err
-	}
-	return number, confirmed(conn.Conn().PgConn())
+	err = s.withConn(ctx, func(conn *pgx.Conn) error {
+		err := conn.QueryRow(ctx, s.sql["Checkpoint"], c.Number, epoch, c.Events, c.Outcomes, c.EventsRead, c.OutcomesSent,
+			c.Group, zeronull.Timestamptz(c.UnreadSince)).Scan(&number)
+		if err != nil && !errors.Is(err, pgx.ErrNoRows) {
+			return err
+		}
+		return confirmed(conn.PgConn())
+	})
+	return number, err
 }
 
 // ChangeEpoch records a loss of Redis data, and has recent outcomes announced

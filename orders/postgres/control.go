@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgtype/zeronull"
 
@@ -17,11 +18,18 @@ func (s *Store) Pulse(ctx context.Context) (p orders.Pulse, err error) {
 	var otherUse string
 	var timeout time.Duration
 	c := &p.Checkpoint
-	err = s.pool.QueryRow(ctx, s.sql["Pulse"], s.tableIdentity()...).Scan(
-		&p.Now, &p.Paused, &p.Unsent, &otherUse, &p.Identity, &p.Epoch, &p.Restores,
-		&p.Safeguards, &timeout, &p.CutoverApproved, &p.WorkersHeld,
-		&p.Accepted, &p.OthersLead, &p.Stopped, instant{&p.SweptAt}, &p.SweepTook,
-		&c.Number, &c.Events, &c.Outcomes, &c.Group, &c.EventsRead, &c.OutcomesSent)
+	err = s.withConn(ctx, func(conn *pgx.Conn) error {
+		var readOnly bool
+		err := conn.QueryRow(ctx, s.sql["Pulse"], s.tableIdentity()...).Scan(
+			&p.Now, &readOnly, &p.Paused, &p.Unsent, &otherUse, &p.Identity, &p.Epoch, &p.Restores,
+			&p.Safeguards, &timeout, &p.CutoverApproved, &p.WorkersHeld,
+			&p.Accepted, &p.OthersLead, &p.Stopped, instant{&p.SweptAt}, &p.SweepTook,
+			&c.Number, &c.Events, &c.Outcomes, &c.Group, &c.EventsRead, &c.OutcomesSent)
+		if readOnly { // a replica that lags would pass for a restored database
+			return errReadOnly
+		}
+		return err
+	})
 	if err != nil {
 		return p, err
 	} else if otherUse != "" {

@@ -53,12 +53,10 @@ func (s *Store) Dossier(ctx context.Context, id orders.ID) (d Dossier, err error
 
 	var states []orders.State
 	var holds []HeldOrder
-	var failures []FailureRecord
 	err = s.transact(ctx, loneRow, func(t *tx) error {
 		key := []any{string(id)}
 		collect(t, "HistoryOf", key, scanRecorded, &d.History)
 		collect(t, "HoldsOf", []any{array([]orders.ID{id})}, scanHeldOrder, &holds)
-		collect(t, "FailureOf", key, scanFailure, &failures)
 		t.scan("ConfirmedPaid", key, &d.Confirmed)
 		if s.Ledger {
 			collect(t, "States", []any{array([]orders.ID{id})}, scanState, &states)
@@ -79,8 +77,8 @@ func (s *Store) Dossier(ctx context.Context, id orders.ID) (d Dossier, err error
 	if len(holds) > 0 {
 		d.Hold = &holds[0]
 	}
-	if len(failures) > 0 {
-		d.Failure = &failures[0]
+	if err == nil {
+		d.Failure, err = s.Failure(ctx, id)
 	}
 	return d, err
 }

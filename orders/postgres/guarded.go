@@ -126,17 +126,3 @@ func (p prober) flaw(ctx context.Context, sc scope, i installedGuard) (string, e
 	}
 	return "", err
 }
-
-// CheckGuards reads again what the mapping reads and how that is guarded, and
-// returns what [orders.Terms.Unguarded] would now be.
-func (s *Store) CheckGuards(ctx context.Context) (unguarded string, err error) {
-	err = s.probe(ctx, func(p prober) error {
-		g, err := p.guards(ctx, s.scope)
-		if err == nil && g.unguarded == "" {
-			s.live.guards.Store(&g)
-		}
-		unguarded = g.unguarded
-		return err
-	})
-	return unguarded, err
-}

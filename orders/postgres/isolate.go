@@ -15,7 +15,8 @@ import (
 // before it calls the remaining orders busy.
 const giveUpAfter = time.Second
 
-var errTableLocked = errors.New("a table that the mapping reads is locked")
+// ErrLocked says that the mapping cannot be used, or checked, until a lock on a whole table is released.
+var ErrLocked = errors.New("a table that the mapping reads is locked")
 
 // refusal is a fault of a mapping that shows only on certain orders.
 type refusal string
@@ -74,7 +75,7 @@ func (s *Store) isolate(ctx context.Context, ids []orders.ID, size func() int, t
 		}
 	}
 
-	progress := time.Now()
+	progress, checked := time.Now(), false
 	for todo := []part{all}; len(todo) > 0; {
 		p := todo[0]
 		if n := size(); len(p) > n {
@@ -84,6 +85,12 @@ func (s *Store) isolate(ctx context.Context, ids []orders.ID, size func() int, t
 		}
 
 		err := try(p)
+		if unfit(err) && !checked {
+			if err := s.checkFit(ctx); err != nil {
+				return verdicts, err
+			}
+			checked = true
+		}
 		_, contended := errors.AsType[*contention](err)
 		contended = contended || lockedOut(err)
 		switch {

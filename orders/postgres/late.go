@@ -102,7 +102,7 @@ func (s *Store) spotLate(ctx context.Context, ids []orders.ID) (unchecked map[or
 	for _, v := range verdicts {
 		switch v.Standing {
 		case orders.Busy:
-			err = errTableLocked
+			err = ErrLocked
 		case orders.Failed:
 			unchecked[v.ID] = true
 			failures = append(failures, orders.Failure{OrderID: v.ID, Reason: "cannot check for late money: " + orders.Reason(v.Err)})

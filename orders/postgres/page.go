@@ -58,6 +58,11 @@ func (s *Store) page(ctx context.Context, after orders.ID) (p page, err error) {
 	if len(p.verdicts) == pageLength {
 		p.next = p.verdicts[pageLength-1].ID
 	}
+	if unfit(err) {
+		if err := s.checkFit(ctx); err != nil {
+			return p, err
+		}
+	}
 	if ordersFault(err) && !timedOut(err) {
 		p.verdicts, p.next, err = s.pageCarefully(ctx, after)
 		p.reopened = idsOf(p.verdicts) // any of them may be

@@ -56,5 +56,22 @@ func (p *plans) prepare(ctx context.Context, conn *pgx.Conn, batch *pgx.Batch) e
 	return nil
 }
 
+const usedKey = "lapse statements"
+
+// firstUse reports whether any of the batch's statements is new to the connection.
+func firstUse(conn *pgx.Conn, batch *pgx.Batch) (first bool) {
+	used, ok := conn.PgConn().CustomData()[usedKey].(map[string]bool)
+	if !ok {
+		used = map[string]bool{}
+		conn.PgConn().CustomData()[usedKey] = used
+	}
+	for _, query := range batch.QueuedQueries {
+		if !used[query.SQL] {
+			used[query.SQL], first = true, true
+		}
+	}
+	return first
+}
+
 // outdated reports whether the shop has altered a column that a prepared statement returns.
 func outdated(err error) bool { return hasCode(err, "0A000") }

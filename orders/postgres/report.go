@@ -28,6 +28,9 @@ type Overview struct {
 	// it passed over because of [Config.Since].
 	SweptAt   time.Time `json:"swept_at,omitzero"`
 	LeftAlone int       `json:"left_alone"`
+	// OldestSwept is the most overdue order that it queued, if any, and since when sweeps have found it so.
+	OldestSwept      orders.ID `json:"-"`
+	OldestSweptSince time.Time `json:"-"`
 
 	// Held counts the held orders by cause. HeldWorkers says what workers are held for.
 	Held        []HeldCount   `json:"held"`
@@ -61,6 +64,7 @@ func (s *Store) Overview(ctx context.Context, waitReason string) (o Overview, er
 	err = s.transact(ctx, ownRows, func(t *tx) error {
 		t.scan("Overview", []any{waitReason},
 			instant{&o.Now}, &o.Identity, instant{&o.FirstStart}, instant{&o.PausedAt}, instant{&o.SweptAt}, &o.LeftAlone,
+			(*string)(&o.OldestSwept), instant{&o.OldestSweptSince},
 			&o.Unannounced, instant{&o.UnannouncedSince}, &o.Failing, &o.HookFailing, &o.HookWaiting)
 		collect(t, "WorkerHolds", nil, scanHold, &o.HeldWorkers)
 		collect(t, "HeldCounts", []any{array(orders.OrderCauses()), MaxHeldCount}, func(row pgx.CollectableRow) (c HeldCount, err error) {
@@ -88,6 +92,15 @@ func scanFailure(row pgx.CollectableRow) (f FailureRecord, err error) {
 // Failures lists the orders that have been failing longest.
 func (s *Store) Failures(ctx context.Context, limit int) ([]FailureRecord, error) {
 	return list(ctx, s, manyRows, "OldestFailures", scanFailure, limit)
+}
+
+// Failure is nil for an order that is not failing.
+func (s *Store) Failure(ctx context.Context, id orders.ID) (*FailureRecord, error) {
+	failures, err := list(ctx, s, ownRows, "FailureOf", scanFailure, string(id))
+	if len(failures) == 0 {
+		return nil, err
+	}
+	return &failures[0], nil
 }
 
 // Period is what was cancelled in a stretch of time.

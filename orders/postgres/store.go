@@ -62,6 +62,8 @@ type live struct {
 	// timeout is the ledger's, in nanoseconds.
 	timeout atomic.Int64
 	guards  atomic.Pointer[guards]
+	// broken is true while the mapping is known not to compile.
+	broken atomic.Bool
 }
 
 // Open checks the schema's version and every part of the mapping, and changes

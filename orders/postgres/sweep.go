@@ -68,6 +68,7 @@ type walk struct {
 	queue     func([]orders.Verdict) error
 
 	open, failed, held, leftAlone int
+	oldest                        orders.Verdict
 }
 
 func (w *walk) page(ctx context.Context, p page, s sorted) error {
@@ -113,9 +114,14 @@ func (w *walk) page(ctx context.Context, p page, s sorted) error {
 	for i, v := range s.failed {
 		failures[i] = orders.Failure{OrderID: v.ID, Reason: orders.Reason(v.Err)}
 	}
+	queued := slices.DeleteFunc(slices.Concat(s.expected, surprising, s.later), func(v orders.Verdict) bool { return beforeSince(v, w.since) })
+	for _, v := range queued {
+		if v.Standing == orders.Overdue && (w.oldest.ID == "" || v.Deadline.Before(w.oldest.Deadline)) {
+			w.oldest = v
+		}
+	}
 	_, err := w.spotLate(ctx, p.reopened)
-	return errors.Join(err, w.NoteFailures(ctx, failures, nil),
-		w.queue(slices.DeleteFunc(slices.Concat(s.expected, surprising, s.later), func(v orders.Verdict) bool { return beforeSince(v, w.since) })))
+	return errors.Join(err, w.NoteFailures(ctx, failures, nil), w.queue(queued))
 }
 
 func (w *walk) nextUntil() time.Time { return w.now.Add(-commitSlack) }
@@ -129,7 +135,7 @@ func (w *walk) finish(ctx context.Context, began time.Time) error {
 		if !w.accepted && !w.othersLead && !w.stop.Valid {
 			t.queue("AcceptMapping")
 		}
-		t.queue("Swept", began, w.leftAlone, until, w.since)
+		t.queue("Swept", began, w.leftAlone, until, w.since, string(w.oldest.ID))
 		return nil
 	})
 }

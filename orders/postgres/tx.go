@@ -49,11 +49,17 @@ type tx struct {
 	limits limits
 	batch  *pgx.Batch
 	// These are known after the first flush.
-	paused, replicated bool
+	paused, replicated, readOnly bool
+	// opening is how many of the batch's statements begin the transaction and set its limits.
+	opening int
 }
 
-// transact commits what do queues, in the same round trip as the last of it.
-func (s *Store) transact(ctx context.Context, l limits, do func(*tx) error) error {
+// errReadOnly has the code with which the server would refuse a write.
+var errReadOnly = &pgconn.PgError{Severity: "ERROR", Code: "25006", Message: "the server is a replica, or is read-only"}
+
+// withConn lends do a connection. One that do finds to be read-only is closed, since
+// a new one may reach the primary, and so is one whose statements are outdated.
+func (s *Store) withConn(ctx context.Context, do func(*pgx.Conn) error) error {
 	acquiring, cancel := context.WithTimeout(ctx, ownRows.statement)
 	conn, err := s.pool.Acquire(acquiring)
 	cancel()
@@ -61,15 +67,27 @@ func (s *Store) transact(ctx context.Context, l limits, do func(*tx) error) erro
 		return err
 	}
 	defer conn.Release() // which closes a connection that is left in a transaction
+	if err = do(conn.Conn()); hasCode(err, errReadOnly.Code) || outdated(err) && plansOf(conn.Conn()) != nil {
+		_ = conn.Conn().Close(ctx)
+	}
+	return discreet(err)
+}
 
-	t := &tx{conn: conn.Conn(), plans: plansOf(conn.Conn()), sql: s.sql, limits: l, batch: new(pgx.Batch)}
+// transact commits what do queues, in the same round trip as the last of it.
+func (s *Store) transact(ctx context.Context, l limits, do func(*tx) error) error {
+	return s.withConn(ctx, func(conn *pgx.Conn) error { return s.transactOn(ctx, conn, l, do) })
+}
+
+func (s *Store) transactOn(ctx context.Context, conn *pgx.Conn, l limits, do func(*tx) error) (err error) {
+	t := &tx{conn: conn, plans: plansOf(conn), sql: s.sql, limits: l, batch: new(pgx.Batch)}
 	// Under a stricter level, the test after the lock would miss a payment.
 	t.batch.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
 	t.plans.expire(t.batch)
-	t.scan("Settings", []any{millis(l.lock), millis(l.statement), millis(l.idle), !l.free}, &t.paused, &t.replicated)
+	t.scan("Settings", []any{millis(l.lock), millis(l.statement), millis(l.idle), !l.free}, &t.paused, &t.replicated, &t.readOnly)
 	if l.unsorted {
 		t.batch.Queue("SET LOCAL enable_sort = off")
 	}
+	t.opening = t.batch.Len()
 	if err = do(t); err == nil {
 		t.batch.Queue("COMMIT")
 		err = t.flush(ctx)
@@ -79,14 +97,14 @@ func (s *Store) transact(ctx context.Context, l limits, do func(*tx) error) erro
 		err = confirmed(t.conn.PgConn())
 	}
 	if t.conn.PgConn().TxStatus() != 'I' {
-		t.batch = new(pgx.Batch)
+		t.batch, t.opening = new(pgx.Batch), 0
 		t.batch.Queue("ROLLBACK")
 		_ = t.flush(ctx)
 	}
-	if t.plans != nil && outdated(err) {
-		_ = t.conn.Close(ctx)
+	if t.readOnly { // also if this transaction only read
+		_ = conn.Close(ctx)
 	}
-	return discreet(err)
+	return err
 }
 
 // exec runs one statement in a transaction of its own, and returns how many rows it changed.
@@ -156,12 +174,28 @@ func (t *tx) timeouts(lock, statement time.Duration) {
 func (t *tx) flush(ctx context.Context) error {
 	ctx, cancel := t.bound(ctx)
 	defer cancel()
-	batch := t.batch
-	t.batch = new(pgx.Batch)
-	if err := t.plans.prepare(ctx, t.conn, batch); err != nil {
-		return err
+	batch, opening := t.batch, t.opening
+	t.batch, t.opening = new(pgx.Batch), 0
+	// A statement is parsed before the batch that first has it is run, and parsing
+	// waits for its tables' locks. So the limits go ahead.
+	if firstUse(t.conn, batch) && opening > 0 && opening < batch.Len() {
+		if err := t.send(ctx, &pgx.Batch{QueuedQueries: batch.QueuedQueries[:opening]}); err != nil {
+			return err
+		}
+		batch.QueuedQueries = batch.QueuedQueries[opening:]
 	}
-	return t.conn.SendBatch(ctx, batch).Close()
+	return t.send(ctx, batch)
+}
+
+func (t *tx) send(ctx context.Context, batch *pgx.Batch) error {
+	err := t.plans.prepare(ctx, t.conn, batch)
+	if err == nil {
+		err = t.conn.SendBatch(ctx, batch).Close()
+	}
+	if err != nil { // its statements may not have been parsed, or may have been forgotten
+		delete(t.conn.PgConn().CustomData(), usedKey)
+	}
+	return err
 }
 
 // bound limits a round trip, for when the server's own timeout cannot reach us.

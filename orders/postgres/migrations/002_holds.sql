@@ -22,6 +22,9 @@ ALTER TABLE {{.Schema}}.settings
     -- overdue. Any other is a surprise. swept_since is that sweep's `since`.
     ADD swept_until      timestamptz,
     ADD swept_since      timestamptz,
+    -- The most overdue order that a sweep has queued, and since when it has been that.
+    ADD oldest_id        text NOT NULL DEFAULT '',
+    ADD oldest_since     timestamptz,
     ADD sweep_took       interval NOT NULL DEFAULT '0',
     -- The last loss of data that put the ledger in doubt. An order is held as it is
     -- created if its event was read by lost_at, or has a stamp up to lost_stamp.

@@ -21,7 +21,7 @@ UPDATE {{.Schema}}.settings SET orders_table = $1, orders_oid = $2, orders_id = 
 {{end}}
 
 {{define "Pulse"}}
-SELECT clock_timestamp(), paused_at IS NOT NULL,
+SELECT clock_timestamp(), {{template "readOnly"}}, paused_at IS NOT NULL,
     (SELECT true FROM {{.Schema}}.history WHERE sent_at IS NULL ORDER BY sent_at, seq LIMIT 1) IS NOT NULL,
     coalesce({{template "otherUse" .}}, ''), identity::text, redis_epoch, restores,
     safeguards, coalesce(timeout, '0'), cutover_approved, EXISTS (SELECT FROM {{.Schema}}.worker_holds),

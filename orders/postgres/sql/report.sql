@@ -2,7 +2,7 @@
 
 {{/* $1 is the reason that a confirm hook's "wait" is recorded with. */}}
 {{define "Overview"}}
-SELECT clock_timestamp(), s.identity::text, s.first_start, s.paused_at, s.swept_at, s.left_alone,
+SELECT clock_timestamp(), s.identity::text, s.first_start, s.paused_at, s.swept_at, s.left_alone, s.oldest_id, s.oldest_since,
     coalesce(u.outcomes, 0),
     CASE WHEN u.outcomes > 0 THEN greatest(u.since, (SELECT max(sent_at) FROM {{.Schema}}.history)) END,
     f.*
@@ -61,4 +61,18 @@ FROM generate_series($2::integer, 1, -1) ago,
         FROM (SELECT seq, type, size {{template "period" .}} LIMIT $3) h
     ) counted
 ORDER BY began
+{{end}}
+
+{{/* The sessions, other than Lapse's, that have been in a transaction for two seconds
+     and do more than read one of the tables $1. Without pg_read_all_stats, the age
+     of another role's transaction is hidden, and its ID stands in for it. */}}
+{{define "Blockers"}}
+SELECT l.pid, coalesce(usename::text, ''), coalesce(application_name, ''), coalesce(state, ''), relation::regclass::text,
+    mode NOT IN ('RowShareLock', 'RowExclusiveLock') AS whole
+FROM pg_locks l JOIN pg_stat_activity a USING (pid)
+WHERE granted AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+  AND coalesce(pg_partition_root(relation), relation) IN (SELECT to_regclass(name) FROM unnest($1::text[]) name)
+  AND mode NOT IN ('AccessShareLock', 'ShareUpdateExclusiveLock') AND application_name IS DISTINCT FROM left('lapse {{.Namespace}}', 63)
+  AND (xact_start > clock_timestamp() - interval '2 seconds') IS NOT TRUE
+ORDER BY whole DESC, xact_start, age(backend_xid) DESC NULLS LAST LIMIT 3
 {{end}}

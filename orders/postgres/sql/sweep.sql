@@ -20,11 +20,13 @@ SELECT {{template "id" .}}::text FROM {{.Table}} o WHERE {{template "open" .}} A
 SELECT {{template "id" .}}::text FROM {{.Table}} o WHERE {{template "after" .}}
 {{end}}
 
-{{/* Records a sweep that began at $1 and left $2 orders alone. Unless $3 is NULL, it
+{{/* Records a sweep that began at $1, left $2 orders alone, and found $5 the most overdue.
+     Unless $3 is NULL, it
      accounted for every order due before then, with $4 as `since`. That counts only
      for the accepted mapping, since an older one may not find the same orders overdue. */}}
 {{define "Swept"}}
 UPDATE {{.Schema}}.settings SET swept_at = clock_timestamp(), sweep_took = clock_timestamp() - $1, left_alone = $2,
+    oldest_id = $5, oldest_since = CASE WHEN oldest_id = $5 THEN oldest_since ELSE clock_timestamp() END,
     swept_until = CASE WHEN mapping = '{{.Fingerprint}}' THEN greatest(swept_until, $3::timestamptz) ELSE swept_until END,
     swept_since = CASE WHEN mapping = '{{.Fingerprint}}' AND $3 IS NOT NULL THEN $4 ELSE swept_since END
 {{end}}

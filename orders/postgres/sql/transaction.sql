@@ -1,7 +1,8 @@
 {{/* $1 lock timeout, $2 statement timeout, $3 idle timeout, $4 whether to pin
-     plans to indexes. Returns whether Lapse is paused, and whether commits wait for a standby. */}}
+     plans to indexes. Returns whether Lapse is paused, whether commits wait for a
+     standby, and whether the session only reads. */}}
 {{define "Settings"}}
-SELECT paused_at IS NOT NULL, {{template "replicated"}} FROM {{.Schema}}.settings
+SELECT paused_at IS NOT NULL, {{template "replicated"}}, {{template "readOnly"}} FROM {{.Schema}}.settings
 WHERE concat(
     set_config('application_name', 'lapse {{.Namespace}}', true),
     set_config('lock_timeout', $1, true),
@@ -22,6 +23,8 @@ WHERE concat(
 
 {{/* What is announced must survive a crash, and a failover to a synchronous standby. */}}
 {{define "durably"}}CASE WHEN current_setting('synchronous_commit') IN ('off', 'local') THEN set_config('synchronous_commit', 'on', true) ELSE '' END{{end}}
+
+{{define "readOnly"}}current_setting('transaction_read_only')::boolean{{end}}
 
 {{define "replicated"}}current_setting('synchronous_standby_names') <> ''{{end}}
 
