@@ -8,4 +8,8 @@
 //
 // A queue entry only says "look at this order then". The store decides, so Redis
 // may lose, repeat or reorder anything without a wrong cancellation.
+//
+// Beside those, a worker keeps checking that it may cancel at all: that Redis and
+// the database belong together and have lost nothing (refresh, checkpoint), that
+// its settings need no approval (approval), and that its mapping still fits (mapping).
 package consumer

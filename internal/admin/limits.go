@@ -41,7 +41,7 @@ func (s connectionState) staler(other connectionState) bool {
 func newConnections() *connections {
 	c := &connections{limit: maxConnections, open: map[net.Conn]connectionState{}}
 	if files := new(syscall.Rlimit); syscall.Getrlimit(syscall.RLIMIT_NOFILE, files) == nil && files.Cur < 2*maxConnections {
-		c.limit = int(files.Cur / 2) //nolint:gosec // it is small
+		c.limit = int(files.Cur / 2)
 	}
 	return c
 }

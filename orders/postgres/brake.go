@@ -22,7 +22,8 @@ const (
 	toleratedSurprises = 20
 	// commitSlack is how long after its deadline an order may be committed, and be no surprise.
 	commitSlack = 5 * time.Second
-	editSample  = 1000
+	// editSample is how many surprises are read to tell when an edit of rows began.
+	editSample = 1000
 )
 
 // tally counts a sweep's surprises among the open orders that could lapse.
