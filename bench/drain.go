@@ -40,7 +40,7 @@ func drainLapse(j job, d deployment) func(*rig) {
 		var stored time.Time
 		check(r.db.QueryRow(r.ctx, "SELECT due FROM orders WHERE status = 'pending' LIMIT 1").Scan(&stored))
 		// Workers start and sweep, and then the events are queued.
-		due := time.Now().Add(3*time.Second + time.Duration(len(all))*(leadPerOrder(d)+15*time.Microsecond)).Truncate(time.Millisecond)
+		due := time.Now().Add(4*time.Second + time.Duration(len(all))*(leadPerOrder(d)+15*time.Microsecond)).Truncate(time.Millisecond)
 		d := d
 		d.config += j.mapping(due.Sub(stored))
 		workers := r.deploy(d)
@@ -80,6 +80,9 @@ func drainSwept(j job) func(*rig) {
 		r.load(j)
 		lapse := r.migrate(deployment{config: "[orders]\nsince = 2000-01-01T00:00:00Z\n" + j.mapping(0)})
 		r.exec("CHECKPOINT")
+		var identity string // a worker would wait a second before it claimed Redis
+		check(r.db.QueryRow(r.ctx, "SELECT identity::text FROM lapse.settings").Scan(&identity))
+		check(r.rdb.HSet(r.ctx, ns.Owner(), "database", identity).Err())
 		start := time.Now()
 		r.startWorker(lapse)
 		r.record("orders/s", float64(j.orders)/r.awaitAnnounced(j.orders, 4*time.Millisecond).Sub(start).Seconds())

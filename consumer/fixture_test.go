@@ -186,3 +186,19 @@ func (f *fixture) awaitIdle() {
 		return err == nil && backlog+stats.Due+stats.Leased == 0
 	})
 }
+
+// afterEach is a go-redis hook that sees the reply to each command outside a pipeline.
+type afterEach func(redis.Cmder)
+
+func (afterEach) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (afterEach) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return next
+}
+
+func (do afterEach) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		defer do(cmd)
+		return next(ctx, cmd)
+	}
+}

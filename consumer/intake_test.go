@@ -162,30 +162,15 @@ func TestSubmitTakesAllOrNothing(t *testing.T) {
 	require.Equal(t, orders.StatusCancelled, records[0].State.Status)
 }
 
-// slowClock makes Redis's TIME run behind.
-type slowClock time.Duration
-
-func (slowClock) DialHook(next redis.DialHook) redis.DialHook { return next }
-
-func (slowClock) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return next
-}
-
-func (c slowClock) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
-	return func(ctx context.Context, cmd redis.Cmder) error {
-		err := next(ctx, cmd)
-		if now, ok := cmd.(*redis.TimeCmd); ok {
-			now.SetVal(now.Val().Add(-time.Duration(c)))
-		}
-		return err
-	}
-}
-
 func TestTimeoutsRunOnTheDatabasesClock(t *testing.T) {
 	const behind = 20 * time.Minute
 	f := newFixture(t, nil)
 	rdb := testenv.Client(t, f.server)
-	rdb.AddHook(slowClock(behind))
+	rdb.AddHook(afterEach(func(cmd redis.Cmder) {
+		if now, ok := cmd.(*redis.TimeCmd); ok {
+			now.SetVal(now.Val().Add(-behind))
+		}
+	}))
 	worker, _ := f.start(consumer.Config{Redis: rdb})
 	send := func(fields ...string) time.Time {
 		now := time.Now().Truncate(time.Millisecond)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/lapse/lapse/internal/stream"
 	"github.com/lapse/lapse/locking"
 )
 
@@ -121,6 +122,10 @@ func (w *Worker) preflight(ctx context.Context) error {
 	})
 	if refusal != nil {
 		return refusal
+	}
+	// A Redis that has just been flushed is unclaimed too. Its own workers go first.
+	if w.cfg.Redis.Exists(ctx, w.terms.Namespace.Owner()).Val() == 0 {
+		stream.Sleep(ctx, 2*pulseEvery)
 	}
 	_ = w.persist(ctx, "start", func() error {
 		err := w.beat(ctx)

@@ -1,6 +1,7 @@
 package consumer_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -79,6 +80,19 @@ func TestAWorkerWithoutTheMappingIsRefused(t *testing.T) {
 	ledger, err := postgres.Open(t.Context(), f.db, postgres.Config{})
 	require.NoError(t, err)
 	require.ErrorContains(t, f.worker(consumer.Config{Store: ledger}).Run(t.Context()), "ledger mode")
+}
+
+func TestANewcomerLeavesAFlushedRedisToItsOwnWorkers(t *testing.T) {
+	f := newFixture(t, nil)
+	rdb := testenv.Client(t, f.server)
+	rdb.AddHook(afterEach(func(cmd redis.Cmder) {
+		if cmd.Name() == "exists" { // the newcomer has found it unclaimed
+			f.rdb.HSetNX(t.Context(), "lapse:owner", "database", "production")
+		}
+	}))
+	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
+	defer cancel()
+	require.ErrorIs(t, f.worker(consumer.Config{Redis: rdb}).Run(ctx), consumer.ErrOtherDatabase)
 }
 
 func TestNothingIsKeptPastItsRetention(t *testing.T) {

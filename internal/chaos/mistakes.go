@@ -69,7 +69,7 @@ func revive(ctx context.Context, r *rig, b blow) error {
 // stray runs a worker that has missed its config file, and so would be a ledger
 // without a hook. It also names another database or another Redis, or neither.
 func stray(ctx context.Context, r *rig, b blow) error {
-	// A Redis that has just been emptied belongs to whoever comes first.
+	// A Redis that has just been emptied is left to its workers for only a second, and they may be frozen.
 	if err := shop.Persist(ctx, "await the workers", func() error { return r.redis.HGet(ctx, "lapse:owner", "checkpoint").Err() }); err != nil {
 		return err
 	}
