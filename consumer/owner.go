@@ -25,7 +25,6 @@ var ErrOtherDatabase = errors.New("redis.url: in this namespace, that Redis serv
 
 // owner is what Redis remembers of the database.
 type owner struct {
-	database   string
 	checkpoint int64
 	submitted  bool
 }
@@ -39,9 +38,9 @@ func (f *Fleet) claim(ctx context.Context, identity string) (owner, error) {
 		return owner{}, err
 	}
 	fields := read.Val()
-	o := owner{database: fields[ownerDatabase], submitted: fields[ownerSubmitted] != ""}
+	o := owner{submitted: fields[ownerSubmitted] != ""}
 	o.checkpoint, _ = strconv.ParseInt(fields[ownerCheckpoint], 10, 64)
-	return o, serves(o.database, identity)
+	return o, serves(fields[ownerDatabase], identity)
 }
 
 func serves(owner, identity string) error {

@@ -26,20 +26,23 @@ type Stall struct {
 // has them under the time of their next try, so there they never look late.
 type stalls struct {
 	mu   sync.Mutex
-	seen map[orders.ID][2]time.Time // first and last
+	seen map[orders.ID]delays
 }
+
+// delays says when an order was put off.
+type delays struct{ first, last time.Time }
 
 func (s *stalls) note(ids []orders.ID, now time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.seen == nil {
-		s.seen = map[orders.ID][2]time.Time{}
+		s.seen = map[orders.ID]delays{}
 	}
 	for _, id := range ids {
-		if times, known := s.seen[id]; known {
-			s.seen[id] = [2]time.Time{times[0], now}
+		if d, known := s.seen[id]; known {
+			s.seen[id] = delays{first: d.first, last: now}
 		} else if len(s.seen) < stallsFollowed {
-			s.seen[id] = [2]time.Time{now, now}
+			s.seen[id] = delays{first: now, last: now}
 		}
 	}
 }
@@ -48,11 +51,11 @@ func (s *stalls) note(ids []orders.ID, now time.Time) {
 func (s *stalls) longest(now time.Time) (longest []Stall) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	maps.DeleteFunc(s.seen, func(_ orders.ID, times [2]time.Time) bool { return now.Sub(times[1]) > stallMemory })
-	span := func(id orders.ID) time.Duration { return s.seen[id][1].Sub(s.seen[id][0]) }
+	maps.DeleteFunc(s.seen, func(_ orders.ID, d delays) bool { return now.Sub(d.last) > stallMemory })
+	span := func(id orders.ID) time.Duration { return s.seen[id].last.Sub(s.seen[id].first) }
 	ids := slices.SortedFunc(maps.Keys(s.seen), func(a, b orders.ID) int { return int(span(b) - span(a)) })
 	for _, id := range ids[:min(len(ids), stallsReported)] {
-		longest = append(longest, Stall{id, s.seen[id][0].UTC()})
+		longest = append(longest, Stall{id, s.seen[id].first.UTC()})
 	}
 	return longest
 }

@@ -35,8 +35,9 @@ func (s *Store) BatchSize() int { return s.pace.batchSize() }
 
 // Cancel cancels the orders that are unpaid and overdue, and returns a verdict
 // for each, in the order of the IDs. One order's error is that order's verdict.
-// An error from Cancel itself is [orders.ErrPaused], [orders.ErrUnguarded] or the
-// server's; the verdicts that have a standing are then still true.
+// An error from Cancel itself is [orders.ErrPaused], [orders.ErrUnguarded],
+// [orders.ErrBrokenMapping] or the server's; the verdicts that have a standing are
+// then still true.
 func (s *Store) Cancel(ctx context.Context, batch orders.Batch) ([]orders.Verdict, error) {
 	return s.isolate(ctx, batch.IDs, s.BatchSize, func(p part) error {
 		for retry := false; ; retry = true {
