@@ -70,7 +70,7 @@ func (r *rig) backlog(j job, d deployment) ([]*devstack.Worker, time.Time) {
 	var stored time.Time
 	check(r.row("SELECT due FROM orders WHERE status = 'pending' LIMIT 1").Scan(&stored))
 	// Workers start and sweep, and then the events are queued.
-	due := time.Now().Add(4*time.Second + time.Duration(len(all))*(leadPerOrder(d)+15*time.Microsecond)).Truncate(time.Millisecond)
+	due := r.in(4*time.Second + time.Duration(len(all))*(leadPerOrder(d)+15*time.Microsecond))
 	d.config += r.mapping(due.Sub(stored))
 	workers := r.deploy(d)
 	r.queueFor(all, due)
@@ -112,7 +112,7 @@ func drainLedger(n int) func(*rig) {
 	return func(r *rig) {
 		r.deploy(deployment{})
 		all := waiting(n)
-		due := time.Now().Add(500*time.Millisecond + time.Duration(n)*40*time.Microsecond)
+		due := r.in(500*time.Millisecond + time.Duration(n)*40*time.Microsecond)
 		r.queueFor(all, due)
 		time.Sleep(time.Until(due))
 		r.record("orders/s", float64(n)/r.awaitAnnounced(n, 4*time.Millisecond).Sub(due).Seconds())

@@ -86,11 +86,18 @@ func (r *rig) awaitIntake() time.Time {
 	return r.await("the events are taken in", 5*time.Millisecond, func() bool { return must(fleet.Backlog(r.ctx)) == 0 })
 }
 
+var errTooSlow = errors.New("the orders came due before all were queued; is the machine busy?")
+
+// in is a moment that leaves time to prepare a trial, where a fast machine would need d.
+func (r *rig) in(d time.Duration) time.Time {
+	return time.Now().Add(time.Duration(r.slowness * float64(d))).Truncate(time.Millisecond)
+}
+
 // queue publishes the orders, and fails if the first is due before all are queued.
 func (r *rig) queue(all []order) {
 	r.publish(all)
 	if r.awaitIntake().After(all[0].at) {
-		check(errors.New("the orders came due before all were queued; is the machine busy?"))
+		check(errTooSlow)
 	}
 }
 

@@ -13,7 +13,7 @@ func (r *rig) steady(perSecond int, prepare func()) []order {
 	all := r.load(job{orders: steadySeconds * perSecond})
 	r.exec("UPDATE orders SET due = now() + INTERVAL '1' DAY")
 	prepare()
-	first := time.Now().Add(2*time.Second + time.Duration(len(all))*40*time.Microsecond).Truncate(time.Microsecond)
+	first := r.in(2*time.Second + time.Duration(len(all))*40*time.Microsecond)
 	step := time.Second / time.Duration(perSecond)
 	for i := range all {
 		all[i].at = first.Add(time.Duration(i) * step)

@@ -4,9 +4,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
+	"maps"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -24,6 +26,17 @@ type trial struct {
 	name     string
 	database devstack.Database
 	run      func(*rig)
+}
+
+// measure runs the trial, and runs it again with more time to prepare if the machine was too slow.
+func (t trial) measure(ctx context.Context, program string) (map[string]float64, error) {
+	for slowness := 1.0; ; slowness *= 2 {
+		figures := map[string]float64{}
+		r := &rig{ctx: ctx, program: program, slowness: slowness, record: func(metric string, value float64) { figures[metric] = value }}
+		if err := r.measure(t); !errors.Is(err, errTooSlow) || slowness >= 8 {
+			return figures, err
+		}
+	}
 }
 
 func trials() (all []trial) {
@@ -133,13 +146,14 @@ func run(program string, runs int, only, chart string) error {
 	found := results{}
 	for round := 1; round <= runs; round++ {
 		for _, t := range slices.DeleteFunc(trials(), func(t trial) bool { return !chosen.MatchString(t.name) }) {
-			line := fmt.Sprintf("run %d  %-26s", round, t.name)
-			r := &rig{ctx: ctx, program: program, record: func(metric string, value float64) {
-				found[figure{t.name, metric}] = append(found[figure{t.name, metric}], value)
-				line += fmt.Sprintf("  %s %s", pretty(value), metric)
-			}}
-			if err := r.measure(t); err != nil {
+			figures, err := t.measure(ctx, program)
+			if err != nil {
 				return fmt.Errorf("%s: %w", t.name, err)
+			}
+			line := fmt.Sprintf("run %d  %-26s", round, t.name)
+			for _, metric := range slices.Sorted(maps.Keys(figures)) {
+				found[figure{t.name, metric}] = append(found[figure{t.name, metric}], figures[metric])
+				line += fmt.Sprintf("  %s %s", pretty(figures[metric]), metric)
 			}
 			log.Print(line)
 		}

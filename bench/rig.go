@@ -20,7 +20,9 @@ import (
 type rig struct {
 	ctx     context.Context
 	program string // the lapse binary
-	stack   *devstack.Stack
+	// slowness stretches the time that is allowed for queueing orders.
+	slowness float64
+	stack    *devstack.Stack
 	// One of these is nil.
 	db     *pgxpool.Pool
 	my     *sql.DB
