@@ -17,9 +17,6 @@ const (
 	// A batch that was not full is given this long before the next is taken, so
 	// that a trickle of orders shares transactions instead of competing for them.
 	headStart = 10 * time.Millisecond
-	// In a crowded fleet, a full batch is given this long. Overlapping
-	// transactions keep dead row versions alive, so too many of them slow each other down.
-	crowdedWait = time.Second
 )
 
 // expire takes due orders from the queue and deals with them, until the worker stops.
@@ -31,39 +28,38 @@ func (r *rule) expire() {
 	if r.confirmer != nil {
 		inFlight = make(chan struct{}, lanesWithHook)
 	}
-	for {
+	// Batches that wait for the hook or the rate are no burden to the database.
+	shares := r.confirmer == nil && r.maxRate == 0
+	for backlog := false; ; {
 		inFlight <- struct{}{}
 		r.hook.awaitProbe(r.stopping)
+		leaveLane := noLane
+		if backlog {
+			leaveLane = r.shared.await(r.stopping)
+		}
 		leases, full := r.take()
 		if len(leases) == 0 {
 			return
 		}
+		if shares && full && !backlog {
+			leaveLane = r.shared.join(r.stopping)
+		}
+		backlog = shares && full
 		done := make(chan struct{})
 		batches.Go(func() {
 			r.processBatch(leases)
+			leaveLane(len(leases))
 			<-inFlight
 			close(done)
 		})
-		select {
-		case <-done:
-		case <-time.After(r.pauseAfter(full)):
+		if !full {
+			select {
+			case <-done:
+			case <-time.After(headStart):
+			}
 		}
 	}
 }
-
-// pauseAfter is how long a batch may run before the next is taken.
-func (r *rule) pauseAfter(full bool) time.Duration {
-	switch {
-	case !full:
-		return headStart
-	case r.confirmer == nil && r.crowded():
-		return crowdedWait
-	}
-	return 0
-}
-
-// crowded reports whether the fleet has more workers than one of them has lanes.
-func (w *Worker) crowded() bool { return w.fleetSize.Load() > lanes }
 
 // take waits until the worker may cancel and some order is due. It returns
 // nothing once the worker is stopping.

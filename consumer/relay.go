@@ -12,14 +12,18 @@ import (
 	"github.com/lapse/lapse/orders"
 )
 
-// lastRelay is how long a stopping worker goes on announcing.
-const lastRelay = 3 * time.Second
+const (
+	// lastRelay is how long a stopping worker goes on announcing.
+	lastRelay = 3 * time.Second
+	// Announcing this many takes a lane, so that a fleet cancels no faster than it can announce.
+	manyOutcomes = 200
+)
 
 // relay announces unsent history whenever it is woken, and once more after ctx
 // ends. What it fails to send stays unsent, and the next heartbeat wakes it again.
 //
 // One relay cannot keep up with all the lanes that cancel a backlog, so a second
-// is woken while the first is behind. A crowded fleet has enough relays already.
+// is woken while the first is behind.
 func (w *Worker) relay(ctx context.Context, wake signal) {
 	sending, cancel := context.WithCancel(w.working)
 	defer cancel()
@@ -34,7 +38,7 @@ func (w *Worker) relay(ctx context.Context, wake signal) {
 		for more := true; more && !w.mismatched.Load(); {
 			w.offerToWebhooks(sending)
 			var err error
-			if more, err = w.relayBatch(sending, ctx); more && !w.crowded() {
+			if more, err = w.relayBatch(sending, ctx); more {
 				w.behind.raise()
 			}
 			w.undelivered.raise() // Until now, the relay's locks would have hidden these outcomes.
@@ -70,6 +74,9 @@ func (w *Worker) announce(ctx context.Context, outcomes []orders.Outcome) (err e
 		return errNoRoom
 	}
 	defer w.allowance.finish(len(outcomes))
+	if len(outcomes) >= manyOutcomes {
+		defer w.lanesOf(outcomes[0].Rule).join(ctx)(0)
+	}
 
 	var spans []trace.Span
 	defer func() {

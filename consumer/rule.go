@@ -28,6 +28,7 @@ type rule struct {
 	paused, testing atomic.Bool
 	needlessLooks   needlessLooks
 	distance        distance
+	shared          sharedLanes
 	stalls          stalls
 	hook            breaker
 
@@ -38,6 +39,7 @@ type rule struct {
 func (w *Worker) newRule(s *store.Store) *rule {
 	r := &rule{Worker: w, store: s, info: s.Info(), retryDue: make(signal, 1), recheck: make(signal, 1)}
 	r.Rule, r.own.mapping = w.fleet.RuleNamed(r.info.Rule), errTesting
+	r.shared = sharedLanes{worker: w, rule: r.info.Rule, freed: make(signal, 1)}
 	r.state.Store(new(store.RuleState))
 	if r.info.Rule == "" {
 		r.confirmer, r.maxRate = w.cfg.Confirm, w.cfg.MaxRate

@@ -40,6 +40,9 @@ type AttemptResult struct {
 	At, Decided time.Time
 	// Owes is true if it left a debt; see [DebtEngine].
 	Owes bool
+	// Queued is how long it waited at the counters for Lapse's other batches. Smaller
+	// batches would not shorten that wait: there would be more of them.
+	Queued time.Duration
 	// ThenRuns is for how many orders `then` ran, and ThenTook how long that took.
 	ThenRuns int
 	ThenTook time.Duration
@@ -102,7 +105,7 @@ func (s *Store) cancelPart(ctx context.Context, p Part, batch Batch, pace *pace)
 
 		switch gaveWay, contended := errors.AsType[*Contention](err); {
 		case err == nil:
-			pace.took(len(result.Cancelled), time.Since(start))
+			pace.took(len(result.Cancelled), time.Since(start)-result.Queued)
 			if s.fill(p, result); result.Owes {
 				s.noteDebt()
 			}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/orders"
@@ -72,9 +71,10 @@ func (c *cancellation) addCounters(t *tx, sums []counterSum) error {
 			wait = turnWaitAfterThen
 		}
 		t.timeouts(wait, t.limits.statement)
-		t.queue("Turn").Exec(func(pgconn.CommandTag) error {
-			c.InTurn = true
-			return nil
+		t.queue("Turn").QueryRow(func(row pgx.Row) error {
+			err := row.Scan(&c.result.Queued)
+			c.InTurn = err == nil
+			return err
 		})
 	}
 

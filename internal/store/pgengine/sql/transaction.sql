@@ -33,9 +33,9 @@ WHERE concat(
 SELECT set_config('lock_timeout', $1, true), set_config('statement_timeout', $2, true)
 {{end}}
 
-{{/* Lapse's own batches queue here, instead of timing each other out on shared rows. */}}
+{{/* Lapse's own batches queue here, instead of timing each other out on shared rows. Returns the wait. */}}
 {{define "Turn"}}
-SELECT pg_advisory_xact_lock(hashtextextended('lapse turn {{.Namespace}}', 0))
+SELECT clock_timestamp() - statement_timestamp() FROM pg_advisory_xact_lock(hashtextextended('lapse turn {{.Namespace}}', 0))
 {{end}}
 
 {{/* No timeout ends a transaction whose client froze in the middle of a message. */}}
