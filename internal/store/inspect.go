@@ -30,8 +30,6 @@ type Row struct {
 	Spelling orders.ID
 	// Obstacle is what keeps an overdue order from being cancelled, if anything does.
 	Obstacle Result
-	// Reopened is true for an open order that is watched for late money. Only OpenOrders sets it.
-	Reopened bool
 }
 
 // Inspect says where each order stands, and changes and locks nothing. The

@@ -16,6 +16,8 @@ type OpenPage struct {
 	// Distant counts those that are left out of the rows, and Last is the last of all.
 	Distant int
 	Last    orders.ID
+	// Reopened are those, distant or not, that are watched for late money.
+	Reopened []orders.ID
 }
 
 // page is some of the open orders that have a deadline, in the order of their IDs.
@@ -55,11 +57,9 @@ func (s *Store) page(ctx context.Context, after orders.ID, reach time.Duration) 
 	open, err := s.engine.OpenOrders(ctx, after, pageLength, reach)
 	p.verdicts = make([]Verdict, len(open.Rows))
 	for i := range open.Rows {
-		if p.verdicts[i] = s.judge(&open.Rows[i], open.Now); open.Rows[i].Reopened {
-			p.reopened = append(p.reopened, open.Rows[i].ID)
-		}
+		p.verdicts[i] = s.judge(&open.Rows[i], open.Now)
 	}
-	if p.distant = open.Distant; len(open.Rows)+open.Distant == pageLength {
+	if p.reopened, p.distant = open.Reopened, open.Distant; len(open.Rows)+open.Distant == pageLength {
 		p.next = open.Last
 	}
 	if s.ordersFault(err) && !s.is(err, TimedOut) {

@@ -124,10 +124,13 @@ func (e *engine) OpenOrders(ctx context.Context, after orders.ID, limit int, _ t
 	err = e.read(ctx, manyRows, func(t *tx) error {
 		r := store.Row{Copies: 1}
 		var wall, reminded sql.NullInt64
+		var reopened bool
 		t.scan("Clock", nil, instant{&found.Now})
-		t.each("Page", e.pageArgs(after, limit), []any{&r.ID, &wall, &r.Reopened, &reminded}, func() {
+		t.each("Page", e.pageArgs(after, limit), []any{&r.ID, &wall, &reopened, &reminded}, func() {
 			r.Deadline, r.Reminded = e.db.zone.deadline(wall), time.Duration(reminded.Int64)*time.Microsecond
-			found.Rows, found.Last = append(found.Rows, r), r.ID
+			if found.Rows, found.Last = append(found.Rows, r), r.ID; reopened {
+				found.Reopened = append(found.Reopened, r.ID)
+			}
 		})
 		return nil
 	})

@@ -39,12 +39,11 @@ func inspect(t *tx, ids []orders.ID, into *store.Snapshot) {
 func (e *engine) OpenOrders(ctx context.Context, after orders.ID, limit int, within time.Duration) (found store.OpenPage, err error) {
 	var ids []string
 	var deadlines []pgtype.Timestamptz
-	var reopened []bool
 	var reminded []pgtype.Interval
 	err = e.transact(ctx, pageLimits(after), func(t *tx) error {
 		t.scan("Clock", nil, &found.Now)
 		t.scan("Page", []any{zeronull.Text(after), limit, pgtype.Interval{Microseconds: within.Microseconds(), Valid: within > 0}},
-			(*zeronull.Text)(&found.Last), &found.Distant, &ids, &deadlines, &reopened, &reminded)
+			(*zeronull.Text)(&found.Last), &found.Distant, &ids, &deadlines, &reminded, &found.Reopened)
 		return nil
 	})
 	if err != nil {
@@ -53,7 +52,7 @@ func (e *engine) OpenOrders(ctx context.Context, after orders.ID, limit int, wit
 	found.Rows = make([]store.Row, len(ids))
 	for i, id := range ids {
 		row := &found.Rows[i]
-		*row = store.Row{ID: orders.ID(id), Copies: 1, Reopened: reopened[i]}
+		*row = store.Row{ID: orders.ID(id), Copies: 1}
 		err = errors.Join(err, deadline{&row.Deadline}.ScanTimestamptz(deadlines[i]), span{&row.Reminded}.ScanInterval(reminded[i]))
 	}
 	return found, err

@@ -39,6 +39,14 @@ type scope struct {
 	ThenTypes []string
 	// CanCheckClient is false on the systems that refuse client_connection_check_interval.
 	CanCheckClient bool
+	// InBatch is true within a statement whose $1 lists the orders.
+	InBatch bool
+}
+
+// Batch is the scope with InBatch set.
+func (sc scope) Batch() scope {
+	sc.InBatch = true
+	return sc
 }
 
 func newScope(ns orders.Namespace) scope { return scope{Namespace: ns} }

@@ -18,7 +18,7 @@ WHERE {{if .Cancel}}{{template "obstacle" .}} IS NULL{{else}}true{{end}}
      Returns their places in $1, their deadlines, and their rows as Cancel wants them. */}}
 {{define "Lock"}}
 SELECT array_agg(lapse_n::integer), array_agg(greatest(lapse_deadline, 'epoch')), array_agg(lapse_row)::text
-FROM {{template "batch" .}}, {{template "cancellable" .}} AND ($2::timestamptz IS NULL OR lapse_deadline <= $2)
+FROM {{template "batch" .}}, {{template "cancellable" .Batch}} AND ($2::timestamptz IS NULL OR lapse_deadline <= $2)
 {{end}}
 
 {{/* A locked row cannot move, so in a plain table its address spares a look-up. */}}

@@ -156,3 +156,13 @@ FROM {{.Schema}}.settings
 {{define "SetLateCursor"}}
 UPDATE {{.Schema}}.settings SET late_cursor = $1
 {{end}}
+
+{{/* For lapse_count orders whose keys go from lapse_least to lapse_greatest, gives lapse_recorded: an object whose
+     keys include each that has any history. Where IDs rise with time, that is a short scan of the index
+     in the place of a probe per order. It is NULL if the scan would be long, as with random IDs. */}}
+{{define "recorded"}}(
+    SELECT CASE WHEN count(*) <= lapse_count / 4 THEN coalesce(jsonb_object_agg(order_id, true), '{}') END FROM (
+        SELECT order_id FROM {{.Schema}}.history_orders WHERE order_id BETWEEN lapse_least AND lapse_greatest
+        ORDER BY order_id LIMIT lapse_count / 4 + 1
+    ) lapse_between OFFSET 0
+) lapse_history (lapse_recorded){{end}}

@@ -19,7 +19,11 @@
         SELECT cause NOT IN ('brake', 'revived') OR lapse_deadline <= deadline FROM {{.Schema}}.holds
         WHERE order_id = {{template "key"}} AND {{template "binding" .}}) THEN 'held'
     {{- if not .Ledger}}
-    WHEN (SELECT true FROM {{.Schema}}.history_orders WHERE {{template "mine" .}} AND order_id = {{template "key"}} AND deadline >= lapse_deadline LIMIT 1) THEN 'revived'
+    WHEN {{if .InBatch}}((
+        SELECT lapse_recorded FROM (
+            SELECT min({{template "key"}}), max({{template "key"}}), count(*) FROM unnest({{template "ids" .}}) lapse_id
+        ) lapse_range (lapse_least, lapse_greatest, lapse_count), LATERAL {{template "recorded" .}}
+    ) ? lapse_id::text) IS NOT FALSE AND {{end}}(SELECT true FROM {{.Schema}}.history_orders WHERE {{template "mine" .}} AND order_id = {{template "key"}} AND deadline >= lapse_deadline LIMIT 1) THEN 'revived'
     WHEN (SELECT {{template "stopped" .}})
         THEN (SELECT 'unexpected' WHERE (SELECT approved FROM {{.Schema}}.overdue WHERE {{template "mine" .}} AND order_id = {{template "key"}}) IS NOT TRUE)
     WHEN lapse_deadline < (SELECT swept_until - {{template "grace" .}} FROM {{template "rule" .}})

@@ -4,22 +4,29 @@
 {{define "after"}}($1::text IS NULL OR {{template "id" .}} > $1::text::{{.IDType}})
 ORDER BY {{template "id" .}} LIMIT $2{{end}}
 
-{{/* Returns the page's last ID, and how many of its orders are distant: due in more than $3, if that
-     is given. For the others it returns arrays: the ID, the deadline, whether the order is watched for
-     late money, and so has been reopened, and the lead of its last reminder. */}}
+{{/* Returns the page's last ID, and how many of its orders are distant: due in more than $3, if that is
+     given. For the others it returns arrays of the ID, the deadline and the lead of the last reminder.
+     Last come the orders that are watched for late money, and so have been reopened. */}}
 {{define "Page"}}
-SELECT (array_agg(lapse_id))[count(*)]::text, count(*) FILTER (WHERE lapse_distant),
-    array_agg(lapse_id::text) {{template "near"}}, array_agg(lapse_deadline::timestamptz) {{template "near"}},
-    array_agg(lapse_reopened) {{template "near"}}, array_agg(lapse_reminded) {{template "near"}}
-FROM (SELECT *, lapse_deadline > (SELECT now() + $3::interval) AND lapse_deadline < '9999-01-01Z' AND NOT lapse_reopened AS lapse_distant FROM (
-    SELECT {{template "id" .}}, {{template "deadline" .}}, {{if and .Late (not .Ledger) (not .Ungated)}}(
-        SELECT true FROM {{.Schema}}.history_orders lapse_i WHERE lapse_i.order_id = {{template "id" .}}::text COLLATE "C" AND lapse_i.watched LIMIT 1
-    ) IS TRUE{{else}}false{{end}}, {{if .Reminds}}CASE WHEN {{template "deadline" .}} <= now() + {{.LongestLead.Microseconds}} * interval '1 microsecond' THEN (
-        SELECT lapse_r.lead FROM {{.Schema}}.reminders lapse_r
-        WHERE lapse_r.order_id = {{template "id" .}}::text COLLATE "C" AND lapse_r.deadline = {{template "deadline" .}}
-    ) END{{else}}NULL::interval{{end}} FROM {{.Table}} o
-    WHERE {{template "open" .}} AND {{template "after" .}}
-) lapse_page (lapse_id, lapse_deadline, lapse_reopened, lapse_reminded) OFFSET 0) lapse_page
+{{- $watches := and .Late (not .Ledger) (not .Ungated)}}
+SELECT lapse_ids[lapse_count]::text, lapse_distant, lapse_near, lapse_deadlines, lapse_leads, {{if $watches}}(
+    SELECT ARRAY(
+        SELECT lapse_id::text FROM unnest(lapse_ids) lapse_id WHERE (lapse_recorded ? lapse_id::text) IS NOT FALSE
+           AND (SELECT true FROM {{.Schema}}.history_orders WHERE order_id = {{template "key"}} AND watched LIMIT 1))
+    FROM {{template "recorded" .}} WHERE lapse_recorded IS DISTINCT FROM '{}'
+){{else}}NULL::text[]{{end}}
+FROM (
+    SELECT array_agg(lapse_id) AS lapse_ids, count(*) AS lapse_count, count(*) FILTER (WHERE lapse_distant) AS lapse_distant,
+        array_agg(lapse_id::text) {{template "near"}} AS lapse_near, array_agg(lapse_deadline::timestamptz) {{template "near"}} AS lapse_deadlines,
+        array_agg(lapse_reminded) {{template "near"}} AS lapse_leads{{if $watches}}, min(lapse_key) AS lapse_least, max(lapse_key) AS lapse_greatest{{end}}
+    FROM (SELECT *, {{template "key"}} AS lapse_key, lapse_deadline > (SELECT now() + $3::interval) AND lapse_deadline < '9999-01-01Z' AS lapse_distant FROM (
+        SELECT {{template "id" .}}, {{template "deadline" .}}, {{if .Reminds}}CASE WHEN {{template "deadline" .}} <= now() + {{.LongestLead.Microseconds}} * interval '1 microsecond' THEN (
+            SELECT lapse_r.lead FROM {{.Schema}}.reminders lapse_r
+            WHERE lapse_r.order_id = {{template "id" .}}::text COLLATE "C" AND lapse_r.deadline = {{template "deadline" .}}
+        ) END{{else}}NULL::interval{{end}} FROM {{.Table}} o
+        WHERE {{template "open" .}} AND {{template "after" .}}
+    ) lapse_page (lapse_id, lapse_deadline, lapse_reminded) OFFSET 0) lapse_page
+) lapse_page
 {{end}}
 
 {{define "near"}}FILTER (WHERE lapse_distant IS NOT TRUE){{end}}
