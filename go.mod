@@ -9,8 +9,8 @@ require (
 	github.com/agnivade/levenshtein v1.2.2
 	github.com/alecthomas/kong v1.17.0
 	github.com/anishathalye/porcupine v1.3.1
-	github.com/chromedp/cdproto v0.162.8
-	github.com/chromedp/chromedp v0.25.0
+	github.com/chromedp/cdproto v0.162.11
+	github.com/chromedp/chromedp v0.25.3
 	github.com/danielgtaylor/huma/v2 v2.42.0
 	github.com/dustin/go-humanize v1.1.0
 	github.com/go-sql-driver/mysql v1.11.0

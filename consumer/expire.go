@@ -28,27 +28,25 @@ func (r *rule) expire() {
 	if r.confirmer != nil {
 		inFlight = make(chan struct{}, lanesWithHook)
 	}
-	// Batches that wait for the hook or the rate are no burden to the database.
-	shares := r.confirmer == nil && r.maxRate == 0
 	for backlog := false; ; {
 		inFlight <- struct{}{}
 		r.hook.awaitProbe(r.stopping)
-		leaveLane := noLane
+		leave := noLane
 		if backlog {
-			leaveLane = r.shared.await(r.stopping)
+			leave = r.awaitLane(r.stopping)
 		}
 		leases, full := r.take()
 		if len(leases) == 0 {
 			return
 		}
-		if shares && full && !backlog {
-			leaveLane = r.shared.join(r.stopping)
+		if full && !backlog {
+			leave = r.joinLane(r.stopping)
 		}
-		backlog = shares && full
+		backlog = full
 		done := make(chan struct{})
 		batches.Go(func() {
 			r.processBatch(leases)
-			leaveLane(len(leases))
+			leave(len(leases))
 			<-inFlight
 			close(done)
 		})

@@ -3,6 +3,7 @@ package consumer_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/lapse/lapse/consumer"
 	"github.com/lapse/lapse/delayqueue"
 	"github.com/lapse/lapse/internal/dev/testenv"
+	"github.com/lapse/lapse/internal/fleet"
 	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/locking"
 	"github.com/lapse/lapse/orders"
@@ -149,4 +151,38 @@ func TestAStoppingWorkerFinishesAnnouncesAndUnlocks(t *testing.T) {
 	workers, err := f.fleet.Workers(t.Context())
 	require.NoError(t, err)
 	require.Empty(t, workers)
+}
+
+func TestABacklogWaitsForTheLanesThatOtherWorkersHave(t *testing.T) {
+	mapping := tableMode()
+	mapping.Then = []string{"SELECT $1::bigint"} // so that batches start small
+	f := newFixture(t, mapping)
+	var refusals atomic.Int64
+	rdb := testenv.Client(t, f.server)
+	rdb.AddHook(afterEach(func(cmd redis.Cmder) {
+		if script, ok := cmd.(*redis.Cmd); ok && slices.Contains(cmd.Args(), "ask") && script.Val() == int64(0) {
+			refusals.Add(1)
+		}
+	}))
+	_, err := f.fleet.Report(t.Context(), fleet.WorkerInfo{Name: "another"})
+	require.NoError(t, err)
+	f.start(consumer.Config{Redis: rdb})
+
+	// With a clock that is ahead, these never stop counting.
+	others, err := fleet.New(f.rdb, orders.DefaultNamespace, func() time.Time { return time.Now().Add(time.Hour) })
+	require.NoError(t, err)
+	defer others.Close()
+	var lanes [4]fleet.Lane
+	for i := range lanes {
+		lanes[i] = others.NewLane("", 4, 8)
+		require.NoError(t, lanes[i].Join(t.Context()))
+	}
+	f.place(1, 5000, time.Second)
+	testenv.Until(t, "a worker has been refused again and again", func() bool { return refusals.Load() > 5 })
+	require.Less(t, f.number("SELECT count(*) FROM orders WHERE status = 'cancelled'"), 5000)
+
+	for _, lane := range lanes {
+		require.NoError(t, lane.Leave(t.Context(), 0))
+	}
+	f.await("SELECT count(*) FROM orders WHERE status = 'cancelled'", 5000)
 }

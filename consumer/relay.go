@@ -74,8 +74,11 @@ func (w *Worker) announce(ctx context.Context, outcomes []orders.Outcome) (err e
 		return errNoRoom
 	}
 	defer w.allowance.finish(len(outcomes))
-	if len(outcomes) >= manyOutcomes {
-		defer w.lanesOf(outcomes[0].Rule).join(ctx)(0)
+	for _, r := range w.rules {
+		if len(outcomes) >= manyOutcomes && r.info.Rule == outcomes[0].Rule {
+			leave := r.joinLane(ctx)
+			defer leave(0)
+		}
 	}
 
 	var spans []trace.Span

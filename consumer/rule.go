@@ -28,18 +28,17 @@ type rule struct {
 	paused, testing atomic.Bool
 	needlessLooks   needlessLooks
 	distance        distance
-	shared          sharedLanes
 	stalls          stalls
 	hook            breaker
 
-	retryDue signal // wakes the retry loop
-	recheck  signal // asks for a check of the mapping
+	retryDue  signal // wakes the retry loop
+	laneFreed signal // one of the worker's batches has left its lane
+	recheck   signal // asks for a check of the mapping
 }
 
 func (w *Worker) newRule(s *store.Store) *rule {
-	r := &rule{Worker: w, store: s, info: s.Info(), retryDue: make(signal, 1), recheck: make(signal, 1)}
+	r := &rule{Worker: w, store: s, info: s.Info(), retryDue: make(signal, 1), laneFreed: make(signal, 1), recheck: make(signal, 1)}
 	r.Rule, r.own.mapping = w.fleet.RuleNamed(r.info.Rule), errTesting
-	r.shared = sharedLanes{worker: w, rule: r.info.Rule, freed: make(signal, 1)}
 	r.state.Store(new(store.RuleState))
 	if r.info.Rule == "" {
 		r.confirmer, r.maxRate = w.cfg.Confirm, w.cfg.MaxRate

@@ -39,8 +39,8 @@ func (k Keys) Lost() string { return string(k.Namespace) + ":lost" }
 // Rate is the key that meters cancellations across workers.
 func (k Keys) Rate() string { return string(k.Namespace) + ":rate" }
 
-// Lanes is the hash that counts the batches of one kind that are in flight during a backlog.
-func (k Keys) Lanes(name string) string { return string(k.Namespace) + ":lanes:" + name }
+// Lanes is the hash that counts a rule's batches in flight during a backlog.
+func (k Keys) Lanes(rule string) string { return string(k.Namespace) + ":lanes:" + rule }
 
 // Owner is the hash that says which database this Redis serves.
 func (k Keys) Owner() string { return string(k.Namespace) + ":owner" }

@@ -8,7 +8,8 @@ import (
 	"github.com/lapse/lapse/orders"
 )
 
-const pageLength = 10_000
+// A page is read at once, and worked through in parts, since that takes several copies of it.
+const pageLength, partLength = 10_000, 2500
 
 // OpenPage is some open orders, in the order of their IDs.
 type OpenPage struct {
@@ -33,6 +34,16 @@ type page struct {
 	next orders.ID
 }
 
+// parts divides the verdicts. The first part has all else that the page has found.
+func (p page) parts() []page {
+	first := min(partLength, len(p.verdicts))
+	parts := []page{{verdicts: p.verdicts[:first:first], reopened: p.reopened, distant: p.distant}}
+	for verdicts := range slices.Chunk(p.verdicts[first:], partLength) {
+		parts = append(parts, page{verdicts: verdicts})
+	}
+	return parts
+}
+
 // everyOrder is the reach of a walk that needs a verdict even for the most distant deadline.
 const everyOrder time.Duration = 0
 
@@ -43,8 +54,10 @@ func (s *Store) eachPage(ctx context.Context, reach time.Duration, do func(page)
 		if err != nil {
 			return err
 		}
-		if err := do(p); err != nil {
-			return err
+		for _, part := range p.parts() {
+			if err := do(part); err != nil {
+				return err
+			}
 		}
 		after = p.next
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"sync"
+	"slices"
 	"testing"
 	"time"
 
@@ -171,6 +172,8 @@ func TestWhoeverHasHeldALockIsNamed(t *testing.T) {
 		var err error
 		blockers, err = s.Blockers(t.Context(), nil)
 		require.NoError(t, err)
+		// Other tests create their databases from sessions that are in none.
+		blockers = slices.DeleteFunc(blockers, func(b store.Blocker) bool { return b.PID != session && b.State == "active" })
 		return len(blockers) > 0
 	})
 	require.Equal(t, []store.Blocker{{PID: session, User: "admin", State: "idle in transaction"}}, blockers)

@@ -26,6 +26,7 @@ func Run(t *testing.T, newFixture func(*testing.T) Fixture) {
 		"ACursorPagesThroughAllOutcomes":                      testACursorPagesThroughAllOutcomes,
 		"SinceIsADayBeforeTheFirstStartAndStaysSo":            testSinceIsADayBeforeTheFirstStartAndStaysSo,
 		"DistantOrdersStillCountAsOpenAndAreSeenToBeReopened": testDistantOrdersStillCountAsOpenAndAreSeenToBeReopened,
+		"EarlierCancellationsAreFoundWhereverTheyLieInABatch": testEarlierCancellationsAreFoundWhereverTheyLieInABatch,
 		"ASweepPagesThroughOpenOrders":                        testASweepPagesThroughOpenOrders,
 		"TheBrakeHoldsSurprisesUntilTheyAreApproved":          testTheBrakeHoldsSurprisesUntilTheyAreApproved,
 		"UndoingAnEditEndsTheBrakesHolds":                     testUndoingAnEditEndsTheBrakesHolds,

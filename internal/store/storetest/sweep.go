@@ -102,3 +102,23 @@ func testDistantOrdersStillCountAsOpenAndAreSeenToBeReopened(t *testing.T, f Fix
 	queued, _ := f.Sweep(s)
 	require.Equal(t, 1000, Tally(queued)[store.Overdue], "under a tenth of the open orders do not trip the brake")
 }
+
+// As text, the IDs 1 and 99 are the least and the greatest. History that is
+// dense is searched in another way than history that is sparse.
+func testEarlierCancellationsAreFoundWhereverTheyLieInABatch(t *testing.T, f Fixture) {
+	s, ids := f.Open(reopenable), f.Overdue(200)
+	var before []orders.ID
+	for _, more := range [][]orders.ID{{"99"}, {"1", "150", "200"}, ids[1:98]} {
+		f.Exec("UPDATE orders SET due = due - INTERVAL '1' YEAR WHERE due > CURRENT_TIMESTAMP(6)")
+		require.Equal(t, len(more), Tally(f.Cancel(s, more...))[store.Cancelled])
+		before = append(before, more...)
+		f.Exec("UPDATE orders SET due = due + INTERVAL '1' YEAR WHERE status = 'pending' AND id NOT IN (SELECT CAST(order_id AS decimal) FROM lapse.history_orders)",
+			"UPDATE orders SET status = 'pending'")
+		require.Equal(t, map[store.Result]int{store.Revived: len(before), store.Later: 200 - len(before)}, Tally(f.Cancel(s, ids...)))
+
+		require.NotZero(t, f.Number("SELECT count(*) FROM lapse.history_orders WHERE watched"))
+		f.Sweep(s)
+		require.Zero(t, f.Number("SELECT count(*) FROM lapse.history_orders WHERE watched"), "the sweep has seen each one open again")
+		f.Exec("DELETE FROM lapse.holds", "UPDATE lapse.rules SET swept_until = NULL")
+	}
+}
