@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/lapse/lapse/internal/run/reopen"
 	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/orders"
 )
@@ -32,8 +31,7 @@ func (w *Worker) Reopen(ctx context.Context, id orders.ID, deadline time.Time) e
 	if _, err := w.unpaid.catchUp(ctx); err != nil { // Its payment may be waiting in the stream.
 		return err
 	}
-	reopener := reopen.Reopener{Store: w.unpaid.store, Locker: w.locker, Queue: w.unpaid.Queue}
-	verdicts, err := reopener.Reopen(ctx, []orders.ID{id}, store.ReopenOptions{Deadline: deadline})
+	verdicts, err := w.reopener.Reopen(ctx, []orders.ID{id}, store.ReopenOptions{Deadline: deadline})
 	w.unsent.raise()
 	switch {
 	case err != nil:

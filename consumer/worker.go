@@ -12,6 +12,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/lapse/lapse/internal/fleet"
+	"github.com/lapse/lapse/internal/run/reopen"
 	"github.com/lapse/lapse/internal/run/stream"
 	"github.com/lapse/lapse/internal/store"
 	"github.com/lapse/lapse/locking"
@@ -30,14 +31,15 @@ const (
 
 // Worker cancels overdue orders. Make one with [New], and run it once.
 type Worker struct {
-	cfg    Config
-	ns     orders.Namespace
-	log    *slog.Logger
-	self   fleet.WorkerInfo
-	fleet  *fleet.Fleet
-	locker *locking.Locker
-	meters *meters
-	tracer trace.Tracer
+	cfg      Config
+	ns       orders.Namespace
+	log      *slog.Logger
+	self     fleet.WorkerInfo
+	fleet    *fleet.Fleet
+	locker   *locking.Locker
+	reopener reopen.Reopener
+	meters   *meters
+	tracer   trace.Tracer
 
 	// rules starts with unpaid, whose store also serves the loops that all rules share.
 	rules      []*rule
@@ -144,6 +146,7 @@ func (w *Worker) Run(ctx context.Context) (err error) {
 	if w.locker, err = w.newLocker(); err != nil {
 		return err
 	}
+	w.reopener = reopen.Reopener{Store: w.unpaid.store, Locker: w.locker, Queue: w.unpaid.Queue}.Sharing(w.working)
 	w.running.Store(true)
 	defer w.close()
 	defer context.AfterFunc(ctx, w.stop)()

@@ -9,7 +9,7 @@ import (
 )
 
 // A page is read at once, and worked through in parts, since that takes several copies of it.
-const pageLength, partLength = 10_000, 2500
+const pageLength, partLength = 10_000, largestBatch
 
 // OpenPage is some open orders, in the order of their IDs.
 type OpenPage struct {

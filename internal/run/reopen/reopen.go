@@ -33,6 +33,8 @@ type Reopener struct {
 	Locker *locking.Locker
 	// Queue gets the reopened orders, so that they lapse on time.
 	Queue *delayqueue.Queue
+
+	shared *stream.Batcher[orders.ID, store.Verdict]
 }
 
 // Reopen returns a verdict for each distinct order. On error, it returns those that it had reached.
@@ -64,7 +66,7 @@ func (r Reopener) Reopen(ctx context.Context, ids []orders.ID, options store.Reo
 
 func (r Reopener) reopenBatch(ctx context.Context, ids []orders.ID, options store.ReopenOptions) (done []store.Verdict, err error) {
 	for progress := time.Now(); len(ids) > 0; {
-		verdicts, err := r.attempt(ctx, ids, options)
+		verdicts, err := r.attemptShared(ctx, ids, options)
 		ids = nil
 		for _, v := range verdicts {
 			switch {
