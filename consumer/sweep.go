@@ -28,7 +28,7 @@ func (r *rule) sweep(ctx context.Context) error {
 	held, err := r.store.Sweep(ctx, r.cfg.Retention.History, r.lookAhead(), func(page []store.Verdict) error {
 		for part := range slices.Chunk(page, r.budget.Load().SweepCap(len(r.rules))) {
 			leave()
-			lookAhead, err := r.awaitRoom(ctx)
+			lookAhead, err := r.awaitRoom(ctx, len(part))
 			leave = r.background.enter(ctx)
 			if err == nil {
 				err = r.queuePage(ctx, part, lookAhead)
@@ -61,8 +61,8 @@ func (r *rule) lookAhead() time.Duration { return 2 * r.cfg.SweepEvery }
 func (r *rule) horizon() time.Time { return r.clock.now().Add(r.lookAhead()) }
 
 // awaitRoom waits until the queue can take more overdue orders, and reports
-// whether it can also take ones that are not due yet.
-func (r *rule) awaitRoom(ctx context.Context) (lookAhead bool, err error) {
+// whether it can also take n that are not due yet.
+func (r *rule) awaitRoom(ctx context.Context, n int) (lookAhead bool, err error) {
 	// A small queue is soon empty, so the first waits are short.
 	poll := stream.Backoff{First: 10 * time.Millisecond, Most: 100 * time.Millisecond}
 	for polls := 0; ; polls++ {
@@ -71,7 +71,7 @@ func (r *rule) awaitRoom(ctx context.Context) (lookAhead bool, err error) {
 			return false, err
 		}
 		if most := r.budget.Load().SweepCap(len(r.rules)); due[0] < most {
-			return due[1] < 2*most, nil
+			return due[1]+n <= 2*most, nil
 		}
 		if !stream.Sleep(ctx, poll.After(polls)) {
 			return false, ctx.Err()
