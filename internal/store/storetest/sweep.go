@@ -121,4 +121,10 @@ func testEarlierCancellationsAreFoundWhereverTheyLieInABatch(t *testing.T, f Fix
 		require.Zero(t, f.Number("SELECT count(*) FROM lapse.history_orders WHERE watched"), "the sweep has seen each one open again")
 		f.Exec("DELETE FROM lapse.holds", "UPDATE lapse.rules SET swept_until = NULL")
 	}
+
+	// These are the ends of a page whose IDs have one length.
+	f.Exec("UPDATE orders SET status = 'paid' WHERE id < 150", "DELETE FROM lapse.history_orders WHERE order_id NOT IN ('150', '200')",
+		"UPDATE lapse.history_orders SET watched = true")
+	f.Sweep(s)
+	require.Zero(t, f.Number("SELECT count(*) FROM lapse.history_orders WHERE watched"))
 }

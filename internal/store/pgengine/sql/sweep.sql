@@ -9,17 +9,18 @@ ORDER BY {{template "id" .}} LIMIT $2{{end}}
      Last come the orders that are watched for late money, and so have been reopened. */}}
 {{define "Page"}}
 {{- $watches := and .Late (not .Ledger) (not .Ungated)}}
+{{- $digits := eq .IDType "integer" "bigint" "uuid"}}
 SELECT lapse_ids[lapse_count]::text, lapse_distant, lapse_near, lapse_deadlines, lapse_leads, {{if $watches}}(
     SELECT ARRAY(
         SELECT lapse_id::text FROM unnest(lapse_ids) lapse_id WHERE (lapse_recorded ? lapse_id::text) IS NOT FALSE
            AND (SELECT true FROM {{.Schema}}.history_orders WHERE order_id = {{template "key"}} AND watched LIMIT 1))
-    FROM {{template "recorded" .}} WHERE lapse_recorded IS DISTINCT FROM '{}'
+    FROM {{if $digits}}{{template "ends"}}, LATERAL {{end}}{{template "recorded" .}} WHERE lapse_recorded IS DISTINCT FROM '{}'
 ){{else}}NULL::text[]{{end}}
 FROM (
     SELECT array_agg(lapse_id) AS lapse_ids, count(*) AS lapse_count, count(*) FILTER (WHERE lapse_distant) AS lapse_distant,
         array_agg(lapse_id::text) {{template "near"}} AS lapse_near, array_agg(lapse_deadline::timestamptz) {{template "near"}} AS lapse_deadlines,
-        array_agg(lapse_reminded) {{template "near"}} AS lapse_leads{{if $watches}}, min(lapse_key) AS lapse_least, max(lapse_key) AS lapse_greatest{{end}}
-    FROM (SELECT *, {{template "key"}} AS lapse_key, lapse_deadline > (SELECT now() + $3::interval) AND lapse_deadline < '9999-01-01Z' AS lapse_distant FROM (
+        array_agg(lapse_reminded) {{template "near"}} AS lapse_leads{{if and $watches (not $digits)}}, min({{template "key"}}) AS lapse_least, max({{template "key"}}) AS lapse_greatest{{end}}
+    FROM (SELECT *, lapse_deadline > (SELECT now() + $3::interval) AND lapse_deadline < '9999-01-01Z' AS lapse_distant FROM (
         SELECT {{template "id" .}}, {{template "deadline" .}}, {{if .Reminds}}CASE WHEN {{template "deadline" .}} <= now() + {{.LongestLead.Microseconds}} * interval '1 microsecond' THEN (
             SELECT lapse_r.lead FROM {{.Schema}}.reminders lapse_r
             WHERE lapse_r.order_id = {{template "id" .}}::text COLLATE "C" AND lapse_r.deadline = {{template "deadline" .}}
@@ -28,6 +29,14 @@ FROM (
     ) lapse_page (lapse_id, lapse_deadline, lapse_reminded) OFFSET 0) lapse_page
 ) lapse_page
 {{end}}
+
+{{/* Digits of one length sort as text as they do in the page, so its ends bound it,
+     and no other ID need be spelt. Otherwise the bounds take in all digits. */}}
+{{define "ends"}}(
+    SELECT CASE WHEN alike THEN first ELSE '' END, CASE WHEN alike THEN last ELSE 'g' END
+    FROM (VALUES (lapse_ids[1]::text, lapse_ids[lapse_count]::text)) ends (first, last),
+        LATERAL (VALUES (length(first) = length(last) AND first NOT LIKE '-%')) test (alike)
+) lapse_ends (lapse_least, lapse_greatest){{end}}
 
 {{define "near"}}FILTER (WHERE lapse_distant IS NOT TRUE){{end}}
 
