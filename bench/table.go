@@ -102,7 +102,8 @@ func (rs results) writeTable(out io.Writer) {
 
 	speed("Drain with `paid` mapped, against the best peer that batches", "watched/Lapse", "batching/", 2)
 	speed("The same, against pg-boss", "watched/Lapse", "batching/pg-boss", 0)
-	speed("Drain of 100,000 orders", "drain/Lapse", "drain/", 10)
+	speed("The same, against River", "watched/Lapse", "drain/River", 0)
+	speed("Drain of 100,000 orders, without `paid`", "drain/Lapse", "drain/", 10)
 	speed("The same, against the limit", "drain/Lapse", "limit/", 0.65)
 	speed("On one hot SKU", "hot/Lapse", "hot/", 20)
 	speed("With two `then` statements", "then/Lapse", "then/", 4)
@@ -110,7 +111,6 @@ func (rs results) writeTable(out io.Writer) {
 	speed("With a payments table", "payments/Lapse", "payments/", 8)
 	speed("With a hook that takes 50 ms", "hook/Lapse", "drain/River", 3)
 	speed("On a lived-in table, four in five paid", "lived/Lapse", "lived/", 0)
-	speed("With `paid`, watching for late money", "watched/Lapse", "drain/", 0)
 	speed("With no events, found by the sweep", "swept/Lapse", "drain/", 0)
 	variant("In ledger mode, with no stock", "ledger/drain", 0)
 	variant("1 million orders", "scale/million", 0.8)
