@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/redis/go-redis/v9/logging"
@@ -150,12 +151,12 @@ func run(program string, runs int, only, chart string) error {
 			if err != nil {
 				return fmt.Errorf("%s: %w", t.name, err)
 			}
-			line := fmt.Sprintf("run %d  %-26s", round, t.name)
+			var parts []string
 			for _, metric := range slices.Sorted(maps.Keys(figures)) {
 				found[figure{t.name, metric}] = append(found[figure{t.name, metric}], figures[metric])
-				line += fmt.Sprintf("  %s %s", pretty(figures[metric]), metric)
+				parts = append(parts, pretty(figures[metric])+" "+metric)
 			}
-			log.Print(line)
+			log.Printf("run %d  %-26s  %s", round, t.name, strings.Join(parts, "  "))
 		}
 	}
 	found.writeTable(os.Stdout)
