@@ -121,9 +121,7 @@ func TestHandledEventsAndPoisonAreTrimmedEarly(t *testing.T) {
 func TestTheSweepQueuesLessOnASmallRedis(t *testing.T) {
 	s := newShop(t, "--maxmemory", "8mb")
 	s.place(1, 20_000, "30 minutes", "40 minutes")
-	s.lapse(edit(table, "300ms", "1h")).start()
+	worker := s.lapse(edit(table, "300ms", "1h")).start()
 	testenv.Until(t, "a sweep ends", func() bool { return s.number("SELECT count(swept_at) FROM lapse.rules") == 1 })
-	queued := s.rdb.ZCard(t.Context(), "lapse:queue:v1:{0}:waiting").Val()
-	assert.Greater(t, queued, int64(2048))
-	assert.LessOrEqual(t, queued, int64(4096))
+	s.awaitMetric(worker, "lapse_orders_waiting 3500") // the parts that fit whole in its room of 4,096
 }
