@@ -70,7 +70,7 @@ func (r *rig) backlog(j job, d deployment) ([]*devstack.Worker, time.Time) {
 	var stored time.Time
 	check(r.row("SELECT due FROM orders WHERE status = 'pending' LIMIT 1").Scan(&stored))
 	// Workers start and sweep, and then the events are queued.
-	due := r.in(4*time.Second + time.Duration(len(all))*(leadPerOrder(d)+15*time.Microsecond))
+	due := r.in(4*time.Second + time.Duration(len(all))*(leadPerOrder(d)+15*time.Microsecond)).Truncate(time.Millisecond)
 	d.config += r.mapping(due.Sub(stored))
 	workers := r.deploy(d)
 	r.queueFor(all, due)

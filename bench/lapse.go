@@ -90,7 +90,7 @@ var errTooSlow = errors.New("the orders came due before all were queued; is the 
 
 // in is a moment that leaves time to prepare a trial, where a fast machine would need d.
 func (r *rig) in(d time.Duration) time.Time {
-	return time.Now().Add(time.Duration(r.slowness * float64(d))).Truncate(time.Millisecond)
+	return time.Now().Add(time.Duration(r.slowness * float64(d))).Truncate(time.Microsecond)
 }
 
 // queue publishes the orders, and fails if the first is due before all are queued.
