@@ -120,7 +120,9 @@ func (r *rule) settleRetries(ctx context.Context, retries []store.Retry, verdict
 		switch v := &verdicts[i]; v.Result {
 		case "":
 		case store.Busy, store.Failed:
-			failures = append(failures, r.failure(t.context(ctx, i), v, retry))
+			if !errors.Is(v.Err, store.ErrSetAside) { // One that was not tried stays first in line.
+				failures = append(failures, r.failure(t.context(ctx, i), v, retry))
+			}
 		case store.Cancelled, store.Settled, store.Held, store.Unknown:
 			recovered = append(recovered, retry.OrderID)
 		default:

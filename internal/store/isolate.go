@@ -141,8 +141,11 @@ func dense(failed, sound int) bool { return failed >= 3 && 50*failed > sound }
 // sortOut has a trial find the orders at fault, among p and all that are left to do.
 func (s *search) sortOut(ctx context.Context, p Part, cause error) {
 	all := s.takeAll(p)
-	// A trial may not reach every order. Those that came due last can still be on time.
-	slices.Reverse(all)
+	// A trial may not reach every order. Those that came due last can still be on time,
+	// while retries keep their sequence, so that each gets its turn.
+	if !s.suspect {
+		slices.Reverse(all)
+	}
 	reached := s.store.trial(ctx, all, s.step)
 	passed, rest := all[:reached].undecided(), all[reached:]
 	if s.pace != nil && dense(reached-len(passed), len(passed)) {

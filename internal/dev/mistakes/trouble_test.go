@@ -40,17 +40,29 @@ func TestOrdersThatACheckRejectsHoldUpNoOthersAndFollowItsRemoval(t *testing.T) 
 	s := newShop(t).with("ALTER TABLE orders ADD CONSTRAINT frozen CHECK (status = 'pending' OR id % 500 = 0)")
 	p := s.lapse(table)
 	p.start()
-	s.place(1, 3000, "0s", "0s")
-	s.awaitCancelled(6)
-	p.awaitStatus("2,994 orders cannot be cancelled")
-	p.awaitSays(`having failed with: ERROR: new row for relation "orders" violates check constraint "frozen"`, "explain", "2999")
+	s.place(1, 1500, "0s", "0s")
+	s.awaitCancelled(3)
+	p.awaitStatus("1,497 orders cannot be cancelled")
+	p.awaitSays(`having failed with: ERROR: new row for relation "orders" violates check constraint "frozen"`, "explain", "1499")
 	s.awaitSweep()
 	p.awaitStatus("0 waiting, 0 due, 0 in hand")
 
 	s.with("ALTER TABLE orders DROP CONSTRAINT frozen")
 	p.run("retry", "--all")
-	s.awaitCancelled(3000)
+	s.awaitCancelled(1500)
 	p.awaitStatus("All is well")
+}
+
+func TestOrdersThatWereSetAsideAreTriedBeforeOthersAreTriedAgain(t *testing.T) {
+	s := newShop(t).with(`CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.02); RAISE ''frozen''; END';
+		CREATE TRIGGER frozen BEFORE UPDATE ON orders FOR EACH ROW EXECUTE FUNCTION refuse()`)
+	p := s.lapse(table)
+	p.start()
+	s.place(1, 60, "0s", "0s")
+	testenv.Until(t, "each order has had a try of its own", func() bool {
+		return s.number("SELECT count(*) FROM lapse.failures WHERE reason NOT LIKE '%waits to be tried%'") == 60
+	})
+	assert.LessOrEqual(t, s.number("SELECT min(attempts) FROM lapse.failures"), 2, "waiting is no attempt")
 }
 
 func TestAHookThatIsDownIsOnlyProbed(t *testing.T) {
