@@ -9,8 +9,8 @@ require (
 	github.com/hibiken/asynq v0.26.0
 	github.com/jackc/pgx/v5 v5.14.1
 	github.com/redis/go-redis/v9 v9.24.1
-	github.com/riverqueue/river v0.52.0
-	github.com/riverqueue/river/riverdriver/riverpgxv5 v0.52.0
+	github.com/riverqueue/river v0.53.0
+	github.com/riverqueue/river/riverdriver/riverpgxv5 v0.53.0
 	github.com/rs/zerolog v1.36.0
 	github.com/lapse/lapse v0.0.0
 	golang.org/x/sync v0.25.0
@@ -43,9 +43,9 @@ require (
 	github.com/prometheus/client_model v0.6.3 // indirect
 	github.com/prometheus/common v0.74.0 // indirect
 	github.com/prometheus/procfs v0.23.0 // indirect
-	github.com/riverqueue/river/riverdriver v0.52.0 // indirect
-	github.com/riverqueue/river/rivershared v0.52.0 // indirect
-	github.com/riverqueue/river/rivertype v0.52.0 // indirect
+	github.com/riverqueue/river/riverdriver v0.53.0 // indirect
+	github.com/riverqueue/river/rivershared v0.53.0 // indirect
+	github.com/riverqueue/river/rivertype v0.53.0 // indirect
 	github.com/robfig/cron/v3 v3.0.1 // indirect
 	github.com/rs/xid v1.6.0 // indirect
 	github.com/segmentio/asm v1.2.1 // indirect
