@@ -3,6 +3,7 @@ package consumer
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -25,7 +26,8 @@ func (r *rule) sweep(ctx context.Context) error {
 		return err
 	}
 
-	held, err := r.store.Sweep(ctx, r.cfg.Retention.History, r.lookAhead(), func(page []store.Verdict) error {
+	plan := store.SweepPlan{History: r.cfg.Retention.History, Ahead: r.lookAhead()}
+	plan.Queue = func(page []store.Verdict) error {
 		for part := range slices.Chunk(page, r.budget.Load().SweepCap(len(r.rules))) {
 			leave()
 			lookAhead, err := r.awaitRoom(ctx, len(part))
@@ -38,7 +40,13 @@ func (r *rule) sweep(ctx context.Context) error {
 			}
 		}
 		return nil
-	})
+	}
+	plan.AwaitDrain = func() {
+		leave()
+		r.awaitDrain(ctx)
+		leave = r.background.enter(ctx)
+	}
+	held, err := r.store.Sweep(ctx, plan)
 	if held > 0 {
 		r.warnThrottled(ctx, "be sure that cancelling is right; see `lapse status`", fmt.Errorf("%d overdue orders are held until `lapse approve`", held))
 	}
@@ -76,6 +84,20 @@ func (r *rule) awaitRoom(ctx context.Context, n int) (lookAhead bool, err error)
 		if !stream.Sleep(ctx, poll.After(polls)) {
 			return false, ctx.Err()
 		}
+	}
+}
+
+// awaitDrain waits until the queue has no overdue orders, as long as they get fewer, and for ten seconds at most.
+func (r *rule) awaitDrain(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, min(r.cfg.SweepEvery, 10*time.Second))
+	defer cancel()
+	now := r.clock.now()
+	for before := math.MaxInt; ; {
+		due, err := r.Queue.DueBy(ctx, now)
+		if err != nil || due[0] >= before || !stream.Sleep(ctx, 500*time.Millisecond) || due[0] == 0 {
+			return
+		}
+		before = due[0]
 	}
 }
 

@@ -29,11 +29,21 @@ type SweepResult struct {
 // errSurprised ends a walk that has met more surprises than it may accept.
 var errSurprised = errors.New("orders keep becoming overdue by surprise")
 
-// Sweep goes through the unpaid orders, and passes queue a page at a time of
-// those that are Overdue, or Later and need a look within ahead; it may pass others too.
-// It applies [Config.Since] and the brake, holds revived orders, and records the ones that fail.
-// History is how long that is kept. It returns how many of the overdue orders are held.
-func (s *Store) Sweep(ctx context.Context, history, ahead time.Duration, queue func([]Verdict) error) (held int, err error) {
+// SweepPlan is what a sweep needs from its worker.
+type SweepPlan struct {
+	// History is how long outcomes are kept.
+	History time.Duration
+	// Queue gets a page at a time of the orders that are Overdue, or Later and need
+	// a look within Ahead. It may get others too.
+	Queue func([]Verdict) error
+	Ahead time.Duration
+	// AwaitDrain, if set, gives the workers a little time for a backlog that has been queued. That spares listing it.
+	AwaitDrain func()
+}
+
+// Sweep goes through the unpaid orders, and queues those that need a look. It applies [Config.Since] and
+// the brake, holds revived orders, and records the ones that fail. It returns how many of the overdue orders are held.
+func (s *Store) Sweep(ctx context.Context, plan SweepPlan) (held int, err error) {
 	if _, err := s.CheckMapping(ctx); err != nil { // or else an ID of a widened column would be passed over
 		return 0, err
 	}
@@ -53,8 +63,8 @@ func (s *Store) Sweep(ctx context.Context, history, ahead time.Duration, queue f
 		if b, err = s.readBrake(ctx); err != nil {
 			return 0, err
 		}
-		w := &walk{brake: b, allowed: allowed, forgotten: b.Now.Add(-history), queue: queue}
-		if err = w.eachSorted(ctx, b.reach(ahead), func(p page, s sorted) error { return w.page(ctx, p, s) }); err == nil {
+		w := &walk{brake: b, allowed: allowed, forgotten: b.Now.Add(-plan.History), plan: plan}
+		if err = w.eachSorted(ctx, b.reach(plan.Ahead), func(p page, s sorted) error { return w.page(ctx, p, s) }); err == nil {
 			return w.held, w.finish(ctx, began)
 		} else if !errors.Is(err, errSurprised) || walks == 3 {
 			return 0, err
@@ -78,7 +88,8 @@ type walk struct {
 	allowed int
 	// forgotten is the time before which history has been pruned.
 	forgotten time.Time
-	queue     func([]Verdict) error
+	plan      SweepPlan
+	backlog   backlog
 
 	open, failed, held, leftAlone int
 	oldest                        Verdict
@@ -106,6 +117,7 @@ func (w *walk) page(ctx context.Context, p page, s sorted) error {
 	found, _ := partition(slices.Concat(s.unlisted(), surprising), func(v Verdict) bool {
 		return !w.setup.Ledger && v.Deadline.Add(w.cfg.Grace).Before(w.nextUntil())
 	})
+	found = w.backlog.take(found, func(v Verdict) bool { return v.Obstacle == "" && !w.surprise(v) && !beforeSince(v, w.since) })
 	placed := len(held) + len(precautions) + len(s.revived) + len(forgotten)
 	if w.held += s.held + placed; placed+len(found) > 0 {
 		err := w.engine.PlaceHolds(ctx, []NewHolds{
@@ -132,7 +144,7 @@ func (w *walk) page(ctx context.Context, p page, s sorted) error {
 		}
 	}
 	_, err := w.checkLateMoney(ctx, p.reopened)
-	return errors.Join(err, w.NoteFailures(ctx, failures, nil), w.queue(queued))
+	return errors.Join(err, w.NoteFailures(ctx, failures, nil), w.plan.Queue(queued), w.backlog.shrink(ctx, w.Store, mostUnlisted))
 }
 
 func (w *walk) nextUntil() time.Time { return w.Now.Add(-commitSlack) }
@@ -140,6 +152,12 @@ func (w *walk) nextUntil() time.Time { return w.Now.Add(-commitSlack) }
 // finish records the sweep. It has not accounted for the orders that a stop keeps
 // waiting, nor for those that a broken mapping hides: their return must be no surprise.
 func (w *walk) finish(ctx context.Context, began time.Time) error {
+	if w.backlog.size > 0 && w.plan.AwaitDrain != nil {
+		w.plan.AwaitDrain()
+	}
+	if err := w.backlog.shrink(ctx, w.Store, 0); err != nil {
+		return err
+	}
 	blind := tally{surprises: w.failed, open: w.open + w.failed}.trips()
 	result := SweepResult{Began: began, LeftAlone: w.leftAlone, Since: w.since, Oldest: w.oldest.ID}
 	if !w.Stopped && !blind {

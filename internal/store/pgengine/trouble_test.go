@@ -3,7 +3,6 @@ package pgengine_test
 import (
 	"context"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -145,12 +144,7 @@ func TestAStoreFollowsAChangeOfType(t *testing.T) {
 
 	f.Exec("ALTER TABLE orders ALTER id TYPE bigint; ALTER TABLE items ALTER order_id TYPE bigint",
 		"INSERT INTO orders (id, due) VALUES (3000000000, now()); INSERT INTO items VALUES (3000000000, 2, 1)")
-	var swept []store.Verdict
-	_, err := s.Sweep(t.Context(), time.Hour, time.Hour, func(page []store.Verdict) error {
-		swept = append(swept, page...)
-		return nil
-	})
-	require.NoError(t, err)
+	swept, _ := f.Sweep(s)
 	require.Len(t, swept, 1)
 	require.Equal(t, store.Cancelled, f.Cancel(s, swept[0].ID)[0].Result)
 

@@ -133,10 +133,10 @@ func (f Fixture) ApproveAll(s *store.Store) {
 // Sweep returns what a sweep would queue, and how many orders it left alone.
 func (f Fixture) Sweep(s *store.Store) (queued []store.Verdict, leftAlone int) {
 	f.Helper()
-	_, err := s.Sweep(f.Context(), 30*24*time.Hour, 30*24*time.Hour, func(page []store.Verdict) error {
+	_, err := s.Sweep(f.Context(), store.SweepPlan{History: 30 * 24 * time.Hour, Ahead: 30 * 24 * time.Hour, Queue: func(page []store.Verdict) error {
 		queued = append(queued, page...)
 		return nil
-	})
+	}})
 	require.NoError(f, err)
 	return queued, f.Number("SELECT left_alone FROM lapse.rules WHERE name = ''")
 }

@@ -27,6 +27,7 @@ func Run(t *testing.T, newFixture func(*testing.T) Fixture) {
 		"SinceIsADayBeforeTheFirstStartAndStaysSo":            testSinceIsADayBeforeTheFirstStartAndStaysSo,
 		"DistantOrdersStillCountAsOpenAndAreSeenToBeReopened": testDistantOrdersStillCountAsOpenAndAreSeenToBeReopened,
 		"EarlierCancellationsAreFoundWhereverTheyLieInABatch": testEarlierCancellationsAreFoundWhereverTheyLieInABatch,
+		"WhatIsLeftOfABacklogIsNoSurprise":                    testWhatIsLeftOfABacklogIsNoSurprise,
 		"ASweepPagesThroughOpenOrders":                        testASweepPagesThroughOpenOrders,
 		"TheBrakeHoldsSurprisesUntilTheyAreApproved":          testTheBrakeHoldsSurprisesUntilTheyAreApproved,
 		"UndoingAnEditEndsTheBrakesHolds":                     testUndoingAnEditEndsTheBrakesHolds,

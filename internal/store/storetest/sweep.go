@@ -37,6 +37,21 @@ func testASweepPagesThroughOpenOrders(t *testing.T, f Fixture) {
 	require.Equal(t, 2, leftAlone)
 }
 
+func testWhatIsLeftOfABacklogIsNoSurprise(t *testing.T, f Fixture) {
+	s, ids := f.Open(nil), f.Overdue(1000)
+	f.Exec("UPDATE orders SET due = due - INTERVAL '1' HOUR")
+	_, err := s.Sweep(t.Context(), store.SweepPlan{
+		History: 24 * time.Hour, Queue: func([]store.Verdict) error { return nil },
+		AwaitDrain: func() { require.Equal(t, 900, Tally(f.Cancel(s, ids[:900]...))[store.Cancelled]) },
+	})
+	require.NoError(t, err)
+	require.Equal(t, 100, f.Number("SELECT count(*) FROM lapse.overdue"), "cancelled orders are not listed")
+
+	queued, _ := f.Sweep(s)
+	require.Len(t, queued, 100)
+	require.Equal(t, 100, Tally(f.Cancel(s, ids[900:]...))[store.Cancelled])
+}
+
 // tripBrake makes 100 orders overdue by an edit that comes after a sweep.
 func (f Fixture) tripBrake() (*store.Store, []orders.ID) {
 	s, ids := f.Open(nil), f.Overdue(100)

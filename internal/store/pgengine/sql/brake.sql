@@ -17,9 +17,12 @@ FROM {{.Schema}}.checkpoint LEFT JOIN {{.Schema}}.rules ON name = '{{.Rule}}'
 {{define "Known"}}
 SELECT * FROM (
     SELECT lapse_n::integer - 1, listed, {{if .Ungated}}false{{else}}{{template "retrying" .}}{{end}} AS retrying,
-        CASE WHEN NOT listed OR lapse_deadline >= $3 THEN {{template "obstacle" .}} END AS obstacle
+        CASE WHEN NOT listed OR lapse_deadline >= $3 THEN {{template "obstacle" .Batch}} END AS obstacle
     FROM unnest($1::text[], $2::timestamptz[]) WITH ORDINALITY e (lapse_id, lapse_deadline, lapse_n), LATERAL (
-        SELECT {{if or .Ledger .Ungated}}false{{else}}(SELECT true FROM {{.Schema}}.overdue WHERE {{template "mine" .}} AND order_id = {{template "key"}}) IS TRUE{{end}} OFFSET 0
+        SELECT {{if or .Ledger .Ungated}}false{{else}}(
+            SELECT (SELECT true FROM {{.Schema}}.overdue WHERE {{template "mine" .}} AND order_id BETWEEN min({{template "key"}}) AND max({{template "key"}}) ORDER BY order_id LIMIT 1)
+            IS TRUE FROM unnest($1::text[]) lapse_id
+        ) AND (SELECT true FROM {{.Schema}}.overdue WHERE {{template "mine" .}} AND order_id = {{template "key"}}) IS TRUE{{end}} OFFSET 0
     ) l (listed) OFFSET 0
 ) known WHERE listed OR retrying OR obstacle IS NOT NULL
 {{end}}

@@ -26,7 +26,7 @@
     ) ? lapse_id::text) IS NOT FALSE AND {{end}}(SELECT true FROM {{.Schema}}.history_orders WHERE {{template "mine" .}} AND order_id = {{template "key"}} AND deadline >= lapse_deadline LIMIT 1) THEN 'revived'
     WHEN (SELECT {{template "stopped" .}})
         THEN (SELECT 'unexpected' WHERE (SELECT approved FROM {{.Schema}}.overdue WHERE {{template "mine" .}} AND order_id = {{template "key"}}) IS NOT TRUE)
-    WHEN lapse_deadline < (SELECT swept_until - {{template "grace" .}} FROM {{template "rule" .}})
+    WHEN (lapse_deadline < (SELECT swept_until - {{template "grace" .}} FROM {{template "rule" .}})) IS TRUE
         AND (SELECT true FROM {{.Schema}}.overdue WHERE {{template "mine" .}} AND order_id = {{template "key"}}) IS NULL THEN 'unexpected'
     {{- end}}
 END{{end}}{{end}}
