@@ -85,7 +85,7 @@ func (r *rig) queueFor(all []order, due time.Time) {
 	r.queue(all)
 }
 
-// drainSwept has no events, so its time includes starting, and finding and queueing the orders.
+// drainSwept has no events, so its time includes finding and queueing the orders.
 func drainSwept(j job) func(*rig) {
 	return func(r *rig) {
 		r.load(j)
@@ -95,16 +95,19 @@ func drainSwept(j job) func(*rig) {
 	}
 }
 
-// sweepAll starts a worker on the loaded job, and returns how long it took to announce every order.
+// sweepAll starts a worker on the loaded job, and returns how long it took from its first sweep to announcing every order.
 func (r *rig) sweepAll(mapping string) (devstack.Lapse, *devstack.Worker, time.Duration) {
 	lapse := r.migrate(deployment{config: "[orders]\nsince = 2000-01-01T00:00:00Z\n" + mapping})
 	r.checkpoint()
 	var identity string // a worker would wait a second before it claimed Redis
 	check(r.db.QueryRow(r.ctx, "SELECT identity::text FROM lapse.settings").Scan(&identity))
 	check(r.rdb.HSet(r.ctx, fleet.Keys{Namespace: ns}.Owner(), "database", identity).Err())
-	start := time.Now()
 	worker := r.startWorker(lapse)
-	return lapse, worker, r.awaitAnnounced(r.job.orders, 4*time.Millisecond).Sub(start)
+	end := r.awaitAnnounced(r.job.orders, 4*time.Millisecond)
+	r.await("the sweeps are over", 20*time.Millisecond, func() bool { return r.number("SELECT count(*) FROM lapse.rules WHERE swept_at IS NULL") == 0 })
+	var start time.Time
+	check(r.row("SELECT min(swept_at - sweep_took) FROM lapse.rules").Scan(&start))
+	return lapse, worker, end.Sub(start)
 }
 
 // drainLedger has no shop's tables, and so no stock to give back.

@@ -8,31 +8,45 @@ import (
 	"github.com/lapse/lapse/internal/run/stream"
 )
 
-// A worker that is far from Redis takes orders a little before they are due, so that the
-// round trips for the lease and the lock do not make them late. The database still judges the time.
+// A worker that is far from its servers takes orders a little before they are due, so that
+// round trips do not make them late. The database still judges the time.
 const (
 	mostAhead = 10 * time.Millisecond
 	// Locking this many orders or more says more about the batch than about the distance.
 	slowToLock = 100
 )
 
-// distance follows the shortest recent round trip to the lock nodes, in nanoseconds.
-type distance struct{ trip atomic.Int64 }
+// roundTrip follows the shortest recent round trip to a server.
+type roundTrip struct{ nanoseconds atomic.Int64 }
 
-func (d *distance) learn(orders int, took time.Duration) {
-	if last := d.trip.Load(); orders < slowToLock {
-		d.trip.Store(min(int64(took), last+int64(min(took, mostAhead))/16))
-	}
+func (t *roundTrip) get() time.Duration { return time.Duration(t.nanoseconds.Load()) }
+
+func (t *roundTrip) learn(took time.Duration) {
+	t.nanoseconds.Store(int64(min(took, t.get()+min(took, mostAhead)/16)))
 }
 
-// ahead is in whole milliseconds, like the queue's times, and so 0 for servers close by.
+// distance is how far a worker is from the lock nodes and from the database.
+type distance struct{ locks, database roundTrip }
+
+// ahead is how early to take an order. It is in whole milliseconds, like the queue's times, and so 0 for servers close by.
 func (d *distance) ahead() time.Duration {
-	return min(2*time.Duration(d.trip.Load()), mostAhead).Truncate(time.Millisecond)
+	return min(2*d.locks.get()+d.lead(), mostAhead).Truncate(time.Millisecond)
+}
+
+// lead is how early to ask the database. The worker's clock lags by the way back from there,
+// and the request needs the way out. The heartbeat, which measures that, is no light
+// query, so the lock nodes bound it. A request that still comes too early is repeated.
+func (d *distance) lead() time.Duration {
+	return max(0, min(d.database.get(), d.locks.get(), mostAhead/2)-time.Millisecond)
 }
 
 // awaitDue waits for orders that were taken ahead.
 func (r *rule) awaitDue(ctx context.Context, dueBy time.Time) {
-	if left := dueBy.Sub(r.clock.now()); left > 0 {
+	left := dueBy.Sub(r.clock.now())
+	if !r.info.Ledger { // The ledger must first catch up with all events up to the deadline.
+		left -= r.distance.lead()
+	}
+	if left > 0 {
 		stream.Sleep(ctx, min(left, mostAhead))
 	}
 }

@@ -8,16 +8,20 @@ import (
 )
 
 func TestOrdersAreTakenAheadByTheShortestRecentTrips(t *testing.T) {
+	const ms = time.Millisecond
 	var d distance
-	settle := func(orders int, took time.Duration) time.Duration {
+	for _, c := range []struct{ locks, database, ahead, lead time.Duration }{
+		{2 * ms, ms / 2, 4 * ms, 0},
+		{2 * ms, 3 * ms, 5 * ms, ms},
+		{time.Second, time.Second, mostAhead, 4 * ms},
+	} {
 		for range 100 {
-			d.learn(orders, took)
+			d.locks.learn(c.locks)
+			d.database.learn(c.database)
 		}
-		return d.ahead()
+		assert.Equal(t, c.ahead, d.ahead())
+		assert.Equal(t, c.lead, d.lead())
 	}
-	assert.Equal(t, 4*time.Millisecond, settle(1, 2*time.Millisecond))
-	assert.Equal(t, 4*time.Millisecond, settle(slowToLock, time.Second))
-	assert.Equal(t, mostAhead, settle(1, time.Second))
-	d.learn(1, 300*time.Microsecond)
-	assert.Zero(t, d.ahead())
+	d.locks.learn(300 * time.Microsecond)
+	assert.Zero(t, d.ahead(), "one short trip is enough")
 }

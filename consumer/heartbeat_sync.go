@@ -133,6 +133,7 @@ func (w *Worker) readSharedState(ctx context.Context) (store.SharedState, error)
 		return state, fmt.Errorf("cannot reach %s: %w", w.unpaid.info.Database, err)
 	}
 	w.clock.observe(state.Now, asked, time.Now())
+	w.distance.database.learn(time.Since(asked))
 	for _, r := range w.rules {
 		if err := r.observe(state); err != nil {
 			return state, err

@@ -27,7 +27,6 @@ type rule struct {
 	// testing is true while the brake's test of the mapping is under way.
 	paused, testing atomic.Bool
 	needlessLooks   needlessLooks
-	distance        distance
 	stalls          stalls
 	hook            breaker
 

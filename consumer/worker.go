@@ -50,6 +50,7 @@ type Worker struct {
 	tests      sync.WaitGroup
 
 	clock      clock
+	distance   distance
 	skew       atomic.Int64 // how far that is ahead of Redis's, in nanoseconds
 	health     health
 	view       atomic.Pointer[view]
