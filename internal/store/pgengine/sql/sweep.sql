@@ -10,25 +10,30 @@ ORDER BY {{template "id" .}} LIMIT $2{{end}}
 {{define "Page"}}
 {{- $watches := and .Late (not .Ledger) (not .Ungated)}}
 {{- $digits := eq .IDType "integer" "bigint" "uuid"}}
-SELECT lapse_ids[lapse_count]::text, lapse_distant, lapse_near, lapse_deadlines, lapse_leads, {{if $watches}}(
+SELECT lapse_ids[lapse_count]::text, lapse_count - lapse_near_count, lapse_near, lapse_deadlines, lapse_leads, {{if $watches}}(
     SELECT ARRAY(
         SELECT lapse_id::text FROM unnest(lapse_ids) lapse_id WHERE (lapse_recorded ? lapse_id::text) IS NOT FALSE
            AND (SELECT true FROM {{.Schema}}.history_orders WHERE order_id = {{template "key"}} AND watched LIMIT 1))
     FROM {{if $digits}}{{template "ends"}}, LATERAL {{end}}{{template "recorded" .}} WHERE lapse_recorded IS DISTINCT FROM '{}'
 ){{else}}NULL::text[]{{end}}
 FROM (
-    SELECT array_agg(lapse_id) AS lapse_ids, count(*) AS lapse_count, count(*) FILTER (WHERE lapse_distant) AS lapse_distant,
-        array_agg(lapse_id::text) {{template "near"}} AS lapse_near, array_agg(lapse_deadline::timestamptz) {{template "near"}} AS lapse_deadlines,
-        array_agg(lapse_reminded) {{template "near"}} AS lapse_leads{{if and $watches (not $digits)}}, min({{template "key"}}) AS lapse_least, max({{template "key"}}) AS lapse_greatest{{end}}
-    FROM (SELECT *, lapse_deadline > (SELECT now() + $3::interval) AND lapse_deadline < '9999-01-01Z' AS lapse_distant FROM (
-        SELECT {{template "id" .}}, {{template "deadline" .}}, {{if .Reminds}}CASE WHEN {{template "deadline" .}} <= now() + {{.LongestLead.Microseconds}} * interval '1 microsecond' THEN (
-            SELECT lapse_r.lead FROM {{.Schema}}.reminders lapse_r
-            WHERE lapse_r.order_id = {{template "id" .}}::text COLLATE "C" AND lapse_r.deadline = {{template "deadline" .}}
-        ) END{{else}}NULL::interval{{end}} FROM {{.Table}} o
-        WHERE {{template "open" .}} AND {{template "after" .}}
-    ) lapse_page (lapse_id, lapse_deadline, lapse_reminded) OFFSET 0) lapse_page
-) lapse_page
+    SELECT array_agg(lapse_id) AS lapse_ids, array_agg(lapse_deadline::timestamptz) AS lapse_all, count(*) AS lapse_count
+        {{- if and $watches (not $digits)}}, min({{template "key"}}) AS lapse_least, max({{template "key"}}) AS lapse_greatest{{end}}
+    FROM (
+        SELECT {{template "id" .}}, {{template "deadline" .}} FROM {{.Table}} o WHERE {{template "open" .}} AND {{template "after" .}}
+    ) lapse_page (lapse_id, lapse_deadline)
+) lapse_page, LATERAL (
+    SELECT count(*), array_agg(lapse_id::text), array_agg(lapse_deadline),
+        array_agg({{if .Reminds}}CASE WHEN lapse_deadline <= now() + {{.LongestLead.Microseconds}} * interval '1 microsecond' THEN (
+            SELECT lead FROM {{.Schema}}.reminders WHERE order_id = {{template "key"}} AND deadline = lapse_deadline
+        ) END{{else}}NULL::interval{{end}})
+    FROM unnest(lapse_ids, lapse_all) lapse_order (lapse_id, lapse_deadline)
+    -- The first test spares a page of distant orders from being taken apart.
+    WHERE ({{template "distant" "ALL (lapse_all)"}}) IS NOT TRUE AND ({{template "distant" "lapse_deadline"}}) IS NOT TRUE
+) lapse_nearby (lapse_near_count, lapse_near, lapse_deadlines, lapse_leads)
 {{end}}
+
+{{define "distant"}}(SELECT now() + $3::interval) < {{.}} AND '9999-01-01Z' > {{.}}{{end}}
 
 {{/* Digits of one length sort as text as they do in the page, so its ends bound it,
      and no other ID need be spelt. Otherwise the bounds take in all digits. */}}
@@ -37,8 +42,6 @@ FROM (
     FROM (VALUES (lapse_ids[1]::text, lapse_ids[lapse_count]::text)) ends (first, last),
         LATERAL (VALUES (length(first) = length(last) AND first NOT LIKE '-%')) test (alike)
 ) lapse_ends (lapse_least, lapse_greatest){{end}}
-
-{{define "near"}}FILTER (WHERE lapse_distant IS NOT TRUE){{end}}
 
 {{define "OpenIDs"}}
 SELECT {{template "id" .}}::text FROM {{.Table}} o WHERE {{template "open" .}} AND {{template "after" .}}
