@@ -39,7 +39,6 @@ func testASweepPagesThroughOpenOrders(t *testing.T, f Fixture) {
 
 func testWhatIsLeftOfABacklogIsNoSurprise(t *testing.T, f Fixture) {
 	s, ids := f.Open(nil), f.Overdue(1000)
-	f.Exec("UPDATE orders SET due = due - INTERVAL '1' HOUR")
 	_, err := s.Sweep(t.Context(), store.SweepPlan{
 		History: 24 * time.Hour, Queue: func([]store.Verdict) error { return nil },
 		AwaitDrain: func() { require.Equal(t, 900, Tally(f.Cancel(s, ids[:900]...))[store.Cancelled]) },
