@@ -39,10 +39,11 @@ func TestTheHookDecides(t *testing.T) {
 					asked[q.OrderID]++
 					assert.EqualValues(t, 1, f.rdb.Exists(ctx, "lapse:lock:order:"+string(q.OrderID)).Val(), "asked under the lock")
 				}
+				all := decisions{"1": orders.DecideCancel, "2": orders.DecidePaid, "3": orders.DecideWait, "4": "Cancel?", "5": orders.DecideCancel}
 				if asked["3"] > 1 && asked["4"] > 1 {
-					return decisions{"3": orders.DecideCancel, "4": orders.DecideCancel}, nil
+					all["3"], all["4"] = orders.DecideCancel, orders.DecideCancel
 				}
-				return decisions{"1": orders.DecideCancel, "2": orders.DecidePaid, "3": orders.DecideWait, "4": "Cancel?", "5": orders.DecideCancel}, nil
+				return all, nil
 			})})
 			f.place(1, 4, 0)
 			f.place(5, 5, time.Hour)

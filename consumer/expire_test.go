@@ -47,7 +47,8 @@ func TestAFailingOrderBacksOffWhileTheSweepRunsAndThenRecovers(t *testing.T) {
 	f.run("INSERT INTO orders (id, due, divisor) VALUES (1, now(), 0), (2, now(), 1)")
 	f.start(consumer.Config{SweepEvery: 50 * time.Millisecond})
 	f.awaitCancelled("2")
-	f.await("SELECT count(*) FROM lapse.failures WHERE attempts >= 3", 1)
+	// A sweep that is under way at the first failure may queue the order once more.
+	f.await("SELECT count(*) FROM lapse.failures WHERE attempts >= 4", 1)
 	require.Equal(t, 1, f.number("SELECT count(*) FROM lapse.failures WHERE reason LIKE '%division by zero%' AND last_at >= first_at + interval '2.5 s'"))
 
 	f.run("UPDATE orders SET divisor = 1")
