@@ -30,6 +30,7 @@ type search struct {
 	suspect bool
 
 	store *Store
+	began time.Time
 	todo  []Part
 	// sound and failed count the orders that splitting has sorted out.
 	sound, failed  int
@@ -47,7 +48,7 @@ func (s *Store) isolate(ctx context.Context, ids []orders.ID, search search) ([]
 			verdicts[i].Result = Unknown
 		}
 	}
-	search.store, search.todo = s, []Part{all}
+	search.store, search.began, search.todo = s, time.Now(), []Part{all}
 	return verdicts, search.run(ctx)
 }
 
@@ -141,12 +142,16 @@ func dense(failed, sound int) bool { return failed >= 3 && 50*failed > sound }
 // sortOut has a trial find the orders at fault, among p and all that are left to do.
 func (s *search) sortOut(ctx context.Context, p Part, cause error) {
 	all := s.takeAll(p)
-	// A trial may not reach every order. Those that came due last can still be on time,
-	// while retries keep their sequence, so that each gets its turn.
-	if !s.suspect {
+	// A trial may not reach every order. Retries keep their sequence, so that each gets its
+	// turn, and their trials go on for as long as it took to get here, or a slow database
+	// would do little else. Of other orders, those that came due last can still be on time.
+	var long time.Duration
+	if s.suspect {
+		long = time.Since(s.began)
+	} else {
 		slices.Reverse(all)
 	}
-	reached := s.store.trial(ctx, all, s.step)
+	reached := s.store.trials(ctx, all, s.step, long)
 	passed, rest := all[:reached].undecided(), all[reached:]
 	if s.pace != nil && dense(reached-len(passed), len(passed)) {
 		s.setAside(rest, cause)

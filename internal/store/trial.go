@@ -23,6 +23,16 @@ func (step Step) budget() time.Duration {
 	return 5 * time.Second
 }
 
+// trials runs one trial, and then more on the orders that are left, until it has taken that long.
+func (s *Store) trials(ctx context.Context, p Part, step Step, long time.Duration) (reached int) {
+	for began := time.Now(); ; {
+		more := s.trial(ctx, p[reached:], step)
+		if reached += more; more == 0 || reached == len(p) || time.Since(began) >= long {
+			return reached
+		}
+	}
+}
+
 // trial marks the orders for which a step is Failed or Busy, and returns how many it
 // reached in its time. It only spares work: an order that passes is still to be tried,
 // and so are all if the trial itself fails.

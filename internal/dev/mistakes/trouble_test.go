@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lapse/lapse/internal/dev/testenv"
+	"github.com/lapse/lapse/internal/run/oncall"
 )
 
 // twoSKUs gives the orders from 10,000 on a stock row of their own.
@@ -37,19 +39,24 @@ func TestOrdersThatWaitForAStockRowLeaveTheQueueAndFollowItsRelease(t *testing.T
 }
 
 func TestOrdersThatACheckRejectsHoldUpNoOthersAndFollowItsRemoval(t *testing.T) {
-	s := newShop(t).with("ALTER TABLE orders ADD CONSTRAINT frozen CHECK (status = 'pending' OR id % 500 = 0)")
+	rejectAllButThree(t, 300)
+}
+
+// rejectAllButThree has a check reject all but three of n orders, and then drops the check.
+func rejectAllButThree(t *testing.T, n int) {
+	s := newShop(t).with(fmt.Sprintf("ALTER TABLE orders ADD CONSTRAINT frozen CHECK (status = 'pending' OR id %% %d = 0)", n/3))
 	p := s.lapse(table)
 	p.start()
-	s.place(1, 1500, "0s", "0s")
+	s.place(1, n, "0s", "0s")
 	s.awaitCancelled(3)
-	p.awaitStatus("1,497 orders cannot be cancelled")
-	p.awaitSays(`having failed with: ERROR: new row for relation "orders" violates check constraint "frozen"`, "explain", "1499")
+	p.awaitStatus(oncall.Number(n-3) + " orders cannot be cancelled")
+	p.awaitSays(`having failed with: ERROR: new row for relation "orders" violates check constraint "frozen"`, "explain", strconv.Itoa(n-1))
 	s.awaitSweep()
 	p.awaitStatus("0 waiting, 0 due, 0 in hand")
 
 	s.with("ALTER TABLE orders DROP CONSTRAINT frozen")
 	p.run("retry", "--all")
-	s.awaitCancelled(1500)
+	s.awaitCancelled(n)
 	p.awaitStatus("All is well")
 }
 

@@ -146,3 +146,5 @@ func (s *shop) info(section, name string) int {
 func (s *shop) unannounced() int {
 	return s.number("SELECT coalesce(sum(size), 0) FROM lapse.history WHERE sent_at IS NULL")
 }
+
+func TestSeveralPagesOfRejectedOrdersHoldUpNoOthers(t *testing.T) { rejectAllButThree(t, 3000) }

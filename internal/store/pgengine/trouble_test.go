@@ -2,6 +2,7 @@ package pgengine_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -34,6 +35,20 @@ func (f fixture) cancelAll(s *store.Store, ids []orders.ID) (all []store.Verdict
 		}
 	}
 	return all, calls
+}
+
+func TestARetryThatIsSlowToFailHasMoreThanOneTrial(t *testing.T) {
+	f := newFixture(t)
+	ids := f.Overdue(9)
+	// Three orders use up a trial's time, and a real attempt takes several times as long.
+	f.Exec(trigger("TRIGGER t BEFORE UPDATE ON orders",
+		"PERFORM pg_sleep(CASE current_setting('lapse.trial_step', true) WHEN 'cancel' THEN 0.07 ELSE 0.8 END); RAISE 'frozen'"))
+	s := f.Open(nil)
+	testenv.Until(t, "one retry reaches every order", func() bool {
+		verdicts, err := s.Cancel(t.Context(), store.Batch{IDs: ids, Retry: true})
+		require.NoError(t, err)
+		return !errors.Is(verdicts[8].Err, store.ErrSetAside)
+	})
 }
 
 func TestManyFailingOrdersCostFewTransactions(t *testing.T) {
