@@ -248,10 +248,11 @@ func TestClientsThatHoldOnBlockNoProbe(t *testing.T) {
 	status, _ := s.request("GET", "http://"+addr+"/healthz", "")
 	assert.Equal(t, http.StatusOK, status)
 
-	for range 150 {
-		open("POST /v1/orders/batch HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: 1000000\r\n\r\n{")
-	}
 	testenv.Until(t, "a further large body is refused", func() bool {
+		// These come anew each time: they time out, and the further one may have taken the place of one.
+		for range 150 {
+			open("POST /v1/orders/batch HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: 1000000\r\n\r\n{")
+		}
 		answer := make([]byte, len("HTTP/1.1 503"))
 		_, err := io.ReadFull(open("POST /v1/none HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1000000\r\n\r\n"), answer)
 		return err == nil && string(answer) == "HTTP/1.1 503"
