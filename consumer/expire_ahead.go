@@ -28,6 +28,13 @@ func (t *roundTrip) learn(took time.Duration) {
 // distance is how far a worker is from the lock nodes and from the database.
 type distance struct{ locks, database roundTrip }
 
+// locked learns from how long it took to lock that many orders.
+func (d *distance) locked(orders int, took time.Duration) {
+	if orders < slowToLock {
+		d.locks.learn(took)
+	}
+}
+
 // ahead is how early to take an order. It is in whole milliseconds, like the queue's times, and so 0 for servers close by.
 func (d *distance) ahead() time.Duration {
 	return min(2*d.locks.get()+d.lead(), mostAhead).Truncate(time.Millisecond)

@@ -16,12 +16,14 @@ func TestOrdersAreTakenAheadByTheShortestRecentTrips(t *testing.T) {
 		{time.Second, time.Second, mostAhead, 4 * ms},
 	} {
 		for range 100 {
-			d.locks.learn(c.locks)
+			d.locked(1, c.locks)
 			d.database.learn(c.database)
 		}
 		assert.Equal(t, c.ahead, d.ahead())
 		assert.Equal(t, c.lead, d.lead())
 	}
-	d.locks.learn(300 * time.Microsecond)
+	d.locked(1, 300*time.Microsecond)
 	assert.Zero(t, d.ahead(), "one short trip is enough")
+	d.locked(slowToLock, time.Second)
+	assert.Zero(t, d.ahead(), "a large batch says nothing about the distance")
 }

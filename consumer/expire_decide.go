@@ -52,9 +52,7 @@ func (r *rule) lockAndCancel(ctx context.Context, verdicts store.Part, dueBy tim
 		return err
 	}
 	defer held.Unlock(ctx) //nolint:errcheck // a lock that is not released ends with its lease
-	if len(keys) < slowToLock {
-		r.distance.locks.learn(t.locked.Sub(t.began))
-	}
+	r.distance.locked(len(keys), t.locked.Sub(t.began))
 	r.awaitDue(ctx, dueBy)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
