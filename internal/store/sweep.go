@@ -63,7 +63,7 @@ func (s *Store) Sweep(ctx context.Context, plan SweepPlan) (held int, err error)
 		if b, err = s.readBrake(ctx); err != nil {
 			return 0, err
 		}
-		w := &walk{brake: b, allowed: allowed, forgotten: b.Now.Add(-plan.History), plan: plan}
+		w := &walk{brake: b, allowed: allowed, plan: plan}
 		if err = w.eachSorted(ctx, b.reach(plan.Ahead), func(p page, s sorted) error { return w.page(ctx, p, s) }); err == nil {
 			return w.held, w.finish(ctx, began)
 		} else if !errors.Is(err, errSurprised) || walks == 3 {
@@ -86,10 +86,8 @@ type walk struct {
 	*brake
 	// allowed is how many more surprises it may accept.
 	allowed int
-	// forgotten is the time before which history has been pruned.
-	forgotten time.Time
-	plan      SweepPlan
-	backlog   backlog
+	plan    SweepPlan
+	backlog backlog
 
 	open, failed, held, leftAlone int
 	oldest                        Verdict
@@ -111,7 +109,7 @@ func (w *walk) page(ctx context.Context, p page, s sorted) error {
 		})
 	}
 	forgotten, surprising := partition(s.surprising, func(v Verdict) bool {
-		return v.Deadline.Before(w.forgotten) && !beforeSince(v, w.since)
+		return v.Deadline.Before(w.Now.Add(-w.plan.History)) && !beforeSince(v, w.since)
 	})
 	// What is due after the next `until` can be no surprise, so a worker that keeps up lists nothing.
 	found, _ := partition(slices.Concat(s.unlisted(), surprising), func(v Verdict) bool {

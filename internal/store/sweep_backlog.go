@@ -30,17 +30,14 @@ type unlisted struct {
 }
 
 // take keeps those of the found orders that can go ahead unlisted, if they are many, and returns the others.
-func (b *backlog) take(found []Verdict, goesAhead func(Verdict) bool) (others []Verdict) {
-	var part []unlisted
-	for _, v := range found {
-		if goesAhead(v) {
-			part = append(part, unlisted{v.ID, v.Deadline})
-		} else {
-			others = append(others, v)
-		}
-	}
-	if len(part) < leastBacklog {
+func (b *backlog) take(found []Verdict, goesAhead func(Verdict) bool) []Verdict {
+	ahead, others := partition(found, goesAhead)
+	if len(ahead) < leastBacklog {
 		return found
+	}
+	part := make([]unlisted, len(ahead))
+	for i, v := range ahead {
+		part[i] = unlisted{v.ID, v.Deadline}
 	}
 	b.parts, b.size = append(b.parts, part), b.size+len(part)
 	return others
