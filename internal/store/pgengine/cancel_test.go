@@ -158,7 +158,9 @@ func TestPlansMadeOnEmptyTablesStayOnIndexes(t *testing.T) {
 	require.NoError(t, err)
 	ids := f.Overdue(20_000)
 	rowsRead := func() int {
-		_, err := pool.Exec(context.Background(), "SELECT pg_stat_force_next_flush()")
+		const report = "SELECT pg_stat_force_next_flush()"
+		f.Exec(report) // or the reads of the fixture's inserts may be counted later
+		_, err := pool.Exec(t.Context(), report)
 		require.NoError(t, err)
 		return f.Number("SELECT sum(seq_tup_read + coalesce(idx_tup_fetch, 0)) FROM pg_stat_user_tables")
 	}
