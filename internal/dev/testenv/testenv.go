@@ -6,8 +6,10 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -54,9 +56,7 @@ func Main(m *testing.M, leaks ...goleak.Option) {
 // Database creates an empty database and returns its URL.
 func Database(t testing.TB) string {
 	t.Helper()
-	shared.start.Do(func() {
-		shared.server, shared.err = devstack.StartPostgres(context.Background(), "fsync=off", "max_connections=300")
-	})
+	shared.start.Do(func() { shared.err = startShared(context.Background()) })
 	require.NoError(t, shared.err)
 
 	conn, err := pgx.Connect(t.Context(), shared.server.URL("postgres"))
@@ -66,6 +66,19 @@ func Database(t testing.TB) string {
 	_, err = conn.Exec(t.Context(), "CREATE DATABASE "+name)
 	require.NoError(t, err)
 	return shared.server.URL(name)
+}
+
+// startShared has clients send their passwords as they are. Under the race detector SCRAM is so
+// slow that, on a busy machine, the logins of parallel tests time out. Other servers still use it.
+func startShared(ctx context.Context) (err error) {
+	if shared.server, err = devstack.StartPostgres(ctx, "fsync=off", "max_connections=300"); err != nil {
+		return err
+	}
+	rules := filepath.Join(shared.server.Dir, "data", "pg_hba.conf")
+	if err := os.WriteFile(rules, []byte("host all all 127.0.0.1/32 password\n"), 0o600); err != nil {
+		return err
+	}
+	return syscall.Kill(shared.server.PID(), syscall.SIGHUP)
 }
 
 // Redis starts a server that only this test uses.
