@@ -108,12 +108,14 @@ func (r *rule) attempt(leases []delayqueue.Lease, retry bool, settle func(contex
 		err = r.remind(ctx, verdicts)
 	}
 	r.stalls.note(verdicts, err, r.clock.now())
+	paused := errors.Is(err, store.ErrPaused)
+	if paused {
+		r.paused.Store(true)
+	}
 	settle(ctx, leases, verdicts, t)
 	t.end(verdicts, err)
 
-	if errors.Is(err, store.ErrPaused) {
-		r.paused.Store(true)
-	} else if err != nil {
+	if err != nil && !paused {
 		r.recheckMappingAfter(err)
 		r.warnThrottled(ctx, r.doing("cancel orders"), err)
 		stream.Sleep(r.stopping, busyDelay)

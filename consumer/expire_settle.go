@@ -58,7 +58,9 @@ func (r *rule) settle(ctx context.Context, leases []delayqueue.Lease, verdicts [
 				failures, failed = append(failures, r.failure(t.context(ctx, i), v, store.Retry{Traceparent: l.Note})), append(failed, i)
 			}
 		default:
-			settlements[i] = l.Postpone(now.Add(busyDelay))
+			if settlements[i] = l.Postpone(now.Add(busyDelay)); r.paused.Load() { // It stays due, so that operators see what the pause holds up.
+				settlements[i] = l.Postpone(l.DueBy())
+			}
 		}
 	}
 	if needsSweep {

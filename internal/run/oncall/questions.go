@@ -37,7 +37,7 @@ func (d *Service) AskResume(ctx context.Context) (q Question, err error) {
 		if s.Database == nil || !s.Paused {
 			continue
 		} else if s.Redis != nil {
-			due = Count(s.Queue.Due, "order")
+			due = Count(s.Queue.Due+s.Queue.Leased, "order") // Workers take one more batch before they find the pause.
 		}
 		q.say("%s came due during the pause of %s. Whatever is overdue and not held will be %s at once, for good.",
 			inRule(due, rule.rule.RuleName()), Span(s.age(s.PausedAt)), rule.rule.Done())
