@@ -33,9 +33,11 @@ func (s *shop) repeat(n int, command ...string) {
 			args[j] = strings.ReplaceAll(arg, "#", strconv.Itoa(i))
 		}
 		pipe.Do(s.Context(), args...)
+		if pipe.Len() == 1000 || i == n-1 { // One timeout covers a whole pipeline.
+			_, err := pipe.Exec(s.Context())
+			require.NoError(s, err)
+		}
 	}
-	_, err := pipe.Exec(s.Context())
-	require.NoError(s, err)
 }
 
 // backdateHistory spares a test the wait for a delay to count as a problem.
